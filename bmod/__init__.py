@@ -1,0 +1,1 @@
+"""Bayesian inference for Stan programs, compiled to native code."""

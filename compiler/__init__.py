@@ -1,0 +1,1 @@
+"""From an AST to a log joint that runs."""

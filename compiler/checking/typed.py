@@ -1,0 +1,249 @@
+"""The typed AST: what the checker makes of a program, and all that lowering sees of it.
+
+Names are resolved to symbols and calls to one overload. Operators are library calls, except those that
+may skip an operand. Every promotion is explicit, so a value always has exactly the type that its use needs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from bmod.grammar.errors import BmodError
+from bmod.grammar.source import Span
+
+from ..types import Type
+
+if TYPE_CHECKING:
+    from ..library.registry import Overload
+
+Origin = Literal[
+    "data",
+    "transformed data",
+    "parameters",
+    "transformed parameters",
+    "generated quantities",
+    "local",
+    "argument",
+    "loop",
+]
+
+
+@dataclass(eq=False, slots=True)
+class Symbol:
+    """One declared name. Only a block's top-level variables have the block as their origin."""
+
+    name: str
+    type: Type
+    origin: Origin
+    span: Span
+    reassigned: bool = False  # Whether any assignment follows its declaration.
+
+
+@dataclass(eq=False, slots=True)
+class Function:
+    """A user's function. The body is filled in last, since it may call the function itself."""
+
+    name: str
+    parameters: tuple[Symbol, ...]
+    result: Type
+    span: Span
+    body: tuple[Statement, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Expression:
+    span: Span = field(compare=False, repr=False)
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Number(Expression):
+    value: int | float
+
+
+@dataclass(frozen=True, slots=True)
+class Variable(Expression):
+    symbol: Symbol
+
+
+@dataclass(frozen=True, slots=True)
+class Promotion(Expression):
+    """Integers as reals, in a scalar or an array."""
+
+    operand: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class LibraryCall(Expression):
+    overload: Overload
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class UserCall(Expression):
+    function: Function
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionName(Expression):
+    """The function that a higher-order library function is to call."""
+
+    function: Function
+
+
+@dataclass(frozen=True, slots=True)
+class Logical(Expression):
+    operator: Literal["&&", "||"]
+    left: Expression
+    right: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Conditional(Expression):
+    condition: Expression
+    then: Expression
+    otherwise: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Stack(Expression):
+    """`{a, b}` or `[a, b]`: elements of one type, along a new first axis."""
+
+    elements: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Slice:
+    first: Expression | None
+    last: Expression | None
+
+
+@dataclass(frozen=True, slots=True)
+class Indexed(Expression):
+    """One pair of brackets. An index is an `int`, an `array[] int` or a slice."""
+
+    operand: Expression
+    indices: tuple[Expression | Slice, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class TargetValue(Expression):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    span: Span = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Declaration(Statement):
+    symbol: Symbol
+    sizes: tuple[Expression, ...]  # One for each axis: `cov_matrix[K]` has K twice.
+    structure: str | None  # The name of a constrained type, such as "simplex".
+    bounds: Mapping[str, Expression]  # Under "lower", "upper", "offset" or "multiplier".
+    value: Expression | None
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment(Statement):
+    """`place` is a variable under any number of brackets. `a += b` arrives as `a = a + b`."""
+
+    place: Variable | Indexed
+    value: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Increment(Statement):
+    """`target +=` or `jacobian +=`, of a value of any shape."""
+
+    value: Expression
+    jacobian: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Truncation:
+    """The bounds of `T[lower, upper]`, of the outcome's scalar type, and the log CDFs that they need.
+
+    `lcdf` is there if `upper` is, and `lccdf` if `lower` is or the library has one. Each takes one
+    element of the outcome and of every argument, with the types of the density's own after promotion.
+    """
+
+    lower: Expression | None
+    upper: Expression | None
+    lcdf: Overload | Function | None
+    lccdf: Overload | Function | None
+
+
+@dataclass(frozen=True, slots=True)
+class Tilde(Statement):
+    """`y ~ family(...)`, as the call `family_lpdf(y | ...)`."""
+
+    density: LibraryCall | UserCall
+    truncation: Truncation | None
+
+
+@dataclass(frozen=True, slots=True)
+class CallStatement(Statement):
+    call: LibraryCall | UserCall
+
+
+@dataclass(frozen=True, slots=True)
+class Message(Statement):
+    kind: Literal["print", "reject", "fatal_error"]
+    parts: tuple[str | Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Scope(Statement):
+    """Braces, or a `profile` block."""
+
+    body: tuple[Statement, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class If(Statement):
+    condition: Expression
+    then: tuple[Statement, ...]
+    otherwise: tuple[Statement, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class While(Statement):
+    condition: Expression
+    body: tuple[Statement, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class For(Statement):
+    symbol: Symbol
+    first: Expression
+    last: Expression
+    body: tuple[Statement, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ForEach(Statement):
+    symbol: Symbol
+    container: Expression
+    body: tuple[Statement, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Jump(Statement):
+    kind: Literal["break", "continue", "return"]
+    value: Expression | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    data: tuple[Declaration, ...]
+    transformed_data: tuple[Statement, ...]
+    parameters: tuple[Declaration, ...]
+    transformed_parameters: tuple[Statement, ...]
+    model: tuple[Statement, ...]
+    generated_quantities: tuple[Statement, ...]
+    warnings: tuple[BmodError, ...] = ()

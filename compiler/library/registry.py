@@ -1,0 +1,129 @@
+"""The table of built-in functions, and the choice among overloads.
+
+A signature is text, such as `"matrix, vector -> vector"`. Beside the language's types it may use:
+
+| Word | Stands for |
+|---|---|
+| `ints`, `reals` | a scalar, or a one-dimensional container of such scalars |
+| `vectors` | a vector or row vector, or an array of either |
+| `numbers` | any type, with integers promoted |
+| `any` | any type |
+| `function` | the name of a user's function |
+| `T`, `array[] T` | any type, the same at each mention |
+| `V` | `vector` or `row_vector`, the same at each mention |
+| `...` | last only: any further arguments |
+
+Where the result depends on the arguments in another way, the overload computes it.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from ..types import INT, REAL, ROW_VECTOR, VECTOR, Type
+
+Types = tuple[Type, ...]
+Build = TypeVar("Build", bound=Callable[..., Any])
+
+_COMMA_OUTSIDE_BRACKETS = re.compile(r",\s*(?![,\]])")
+_FAMILIES = {
+    "ints": (INT, INT.array()),
+    "reals": (REAL, REAL.array(), VECTOR, ROW_VECTOR),
+    "vectors": (VECTOR, ROW_VECTOR, VECTOR.array(), ROW_VECTOR.array()),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Overload:
+    """One signature of a built-in function, with the code that builds its IR."""
+
+    name: str
+    parameters: tuple[str, ...]
+    result: str | Callable[[Types], Type | None]
+    build: Callable[..., Any] = field(repr=False)
+    # Of a higher-order function: from its own argument types, those that it passes on and the type it needs back.
+    callee: Callable[[Types], tuple[Types, Type]] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(self.parameters)})"
+
+    def match(self, given: Types) -> tuple[Types, Type] | None:
+        """The argument types after promotion, and the result type; None if the arguments do not fit."""
+        words = self.parameters
+        if words[-1:] == ("...",):
+            words = words[:-1] + ("any",) * (len(given) - len(words) + 1)
+        if len(words) != len(given):
+            return None
+        variables = _bind(words, given)
+        promoted = tuple(t for word, type in zip(words, given, strict=True) if (t := _fit(word, type, variables)))
+        if len(promoted) != len(given):
+            return None
+        result = _concrete(self.result, variables) if isinstance(self.result, str) else self.result(promoted)
+        return (promoted, result) if result else None
+
+
+OVERLOADS: dict[str, list[Overload]] = {}
+
+
+def define(
+    name: str,
+    signature: str,
+    build: Callable[..., Any],
+    result: Callable[[Types], Type | None] | None = None,
+    callee: Callable[[Types], tuple[Types, Type]] | None = None,
+) -> None:
+    parameters, _, returned = (part.strip() for part in signature.partition("->"))
+    words = tuple(filter(None, _COMMA_OUTSIDE_BRACKETS.split(parameters)))
+    OVERLOADS.setdefault(name, []).append(Overload(name, words, result or returned, build, callee))
+
+
+def function(*signatures: str, name: str | None = None) -> Callable[[Build], Build]:
+    """Register a function under its own name, less any trailing underscore, or under each word of `name`."""
+
+    def register(build: Build) -> Build:
+        for spelling in (name or build.__name__.rstrip("_")).split():
+            for signature in signatures:
+                define(spelling, signature, build)
+        return build
+
+    return register
+
+
+def promotions(given: Types, wanted: Iterable[Type]) -> int:
+    """What a call costs: the overload that promotes the fewest arguments wins."""
+    return sum(a != b for a, b in zip(given, wanted, strict=True))
+
+
+def resolve(overloads: Sequence[Overload], given: Types) -> tuple[Overload, Types, Type] | None:
+    """The cheapest overload that fits, and of equally cheap ones the first."""
+    fitting = [(overload, *match) for overload in overloads if (match := overload.match(given))]
+    return min(fitting, key=lambda found: promotions(given, found[1]), default=None)
+
+
+def _split(word: str) -> tuple[str, int]:
+    brackets, _, base = word.rpartition(" ")
+    return base, brackets.count(",") + 1 if brackets else 0
+
+
+def _bind(words: Sequence[str], given: Types) -> dict[str, Type]:
+    variables: dict[str, Type] = {}
+    for word, type in zip(words, given, strict=True):
+        name, dims = _split(word)
+        element = type.array(-dims)
+        allowed = type.dims >= dims if name == "T" else name == "V" and element in (VECTOR, ROW_VECTOR)
+        if allowed and variables.get(name, element).promotes_to(element):
+            variables[name] = element
+    return variables
+
+
+def _concrete(word: str, variables: dict[str, Type]) -> Type:
+    base, dims = _split(word)
+    return variables.get(base, Type(base)).array(dims)
+
+
+def _fit(word: str, given: Type, variables: dict[str, Type]) -> Type | None:
+    if word in ("any", "numbers"):
+        return given if word == "any" else given.as_real()
+    options = _FAMILIES.get(word) or (_concrete(word, variables),)
+    return next((option for option in options if given.promotes_to(option)), None)

@@ -1,0 +1,1 @@
+"""From text to an AST, with source spans and the error family."""
