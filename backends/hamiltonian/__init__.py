@@ -1,0 +1,1 @@
+"""The parts that Hamiltonian samplers share: integrator, metric, adaptation and rescue."""

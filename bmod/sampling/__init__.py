@@ -1,0 +1,5 @@
+"""The driver that runs any backend: it owns seeds, threads, progress and Ctrl-C."""
+
+from .driver import Draws, run
+
+__all__ = ["Draws", "run"]

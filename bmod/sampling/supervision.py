@@ -1,0 +1,52 @@
+"""The target as a backend gets it: safe on any thread, counted, and cancellable."""
+
+import threading
+from concurrent.futures import CancelledError
+from typing import Any
+
+from bmod.grammar.errors import BmodError
+from bmod.plugins import Array, Native, Target
+from bmod.plugins.target import native_per_thread
+
+
+class SupervisedTarget:
+    def __init__(self, target: Target) -> None:
+        self.dim = target.dim
+        self.evaluations = 0
+        self._target = target
+        self._natives: list[Native] = []
+        self._cancelled = False
+        self._lock = threading.Lock()
+        self._own_native = native_per_thread(self)
+
+    def value(self, x: Array) -> float:
+        # Only a native call can be stopped halfway.
+        return self._own_native().value_and_grad(x)[0]
+
+    def value_and_grad(self, x: Array) -> tuple[float, Array]:
+        with self._lock:
+            self.evaluations += 1
+        return self._own_native().value_and_grad(x)
+
+    def log_joint(self, x: Any) -> Any:
+        if self._cancelled:
+            raise CancelledError
+        return self._target.log_joint(x)
+
+    def native(self) -> Native:
+        native = self._target.native()
+        with self._lock:
+            if self._cancelled:
+                raise CancelledError
+            self._natives.append(native)
+        return native
+
+    def explain(self, x: Array) -> BmodError | None:
+        return self._target.explain(x)
+
+    def cancel(self) -> None:
+        """Make every evaluation, running or yet to come, fail."""
+        with self._lock:
+            self._cancelled = True
+        for native in self._natives:
+            native.cancel()

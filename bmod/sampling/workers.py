@@ -1,0 +1,93 @@
+"""Threads that do the work, so that the main one is always free to answer Ctrl-C."""
+
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_REFRESH_SECONDS = 0.1
+_GRACE_SECONDS = 0.5  # How long cancelled work may take to end before it is left behind.
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, within its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # No such file, or the quota "max".
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+class Workers:
+    """The threads of one run. They are daemons, so a backend that ignores `cancel` cannot hold up exit."""
+
+    def __init__(self, count: int, cancel: Callable[[], None]) -> None:
+        self._count, self._cancel = count, cancel
+        self._stopped = False
+        self._threads: list[threading.Thread] = []
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+
+    def conduct(self, work: Callable[["Workers"], R], refresh: Callable[[], None]) -> R:
+        """The result of `work`, calling `refresh` while waiting. Any exception stops every thread."""
+        try:
+            # One more for `work` itself, which sleeps during `map`.
+            for _ in range(self._count + 1 if self._count > 1 else 1):
+                thread = threading.Thread(target=self._serve, name="bmod-worker", daemon=True)
+                thread.start()
+                self._threads.append(thread)
+            result = self._submit(partial(work, self))
+            while not wait([result], _REFRESH_SECONDS).done:
+                refresh()
+            return result.result()
+        except BaseException:
+            self._stopped = True
+            self._cancel()
+            raise
+        finally:
+            self._dismiss()
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """For use inside `work`. It raises the first exception without waiting for the other items."""
+        if self._count == 1:
+            return [function(item) for item in items]
+        results = [self._submit(partial(function, item)) for item in items]
+        finished = wait(results, return_when="FIRST_EXCEPTION").done
+        return [result.result() for result in results if result in finished]
+
+    def raise_if_stopped(self) -> None:
+        if self._stopped:
+            raise CancelledError
+
+    def _submit(self, function: Callable[[], R]) -> Future[R]:
+        result: Future[R] = Future()
+
+        def job() -> None:
+            try:
+                self.raise_if_stopped()
+                result.set_result(function())
+            except BaseException as error:
+                result.set_exception(error)
+
+        self._jobs.put(job)
+        return result
+
+    def _serve(self) -> None:
+        while job := self._jobs.get():
+            job()
+
+    def _dismiss(self) -> None:
+        for _ in range(self._count + 1):
+            self._jobs.put(None)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))

@@ -1,0 +1,69 @@
+"""What a backend sees of a model: a log density over unconstrained vectors."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, NoReturn, Protocol, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bmod.grammar.errors import BmodError
+
+Array = NDArray[np.float64]
+
+
+class Native(Protocol):
+    """The model as machine code, with the scratch memory for one thread.
+
+    `function` and `context` are the addresses in
+    `int32 function(void *context, const double *x, double *value, double *gradient)`.
+    It returns 0 for success, though the gradient may not be finite; a positive code when the model
+    rejects `x`, with the value -inf; and a negative code for a fault that must stop the run.
+    """
+
+    @property
+    def function(self) -> int: ...
+
+    @property
+    def context(self) -> int: ...
+
+    def value_and_grad(self, x: Array) -> tuple[float, Array]:
+        """Call `function`, and raise its fault if it has one."""
+
+    def cancel(self) -> None:
+        """From any thread, make the running call and all later ones return a negative code."""
+
+    def raise_fault(self, code: int, x: Array) -> NoReturn:
+        """Raise the exception for a negative code that `function` returned at `x`."""
+
+
+class Target(Protocol):
+    """A log density, Jacobian included. Its value is -inf at a point that the model rejects."""
+
+    @property
+    def dim(self) -> int: ...
+
+    def value(self, x: Array) -> float: ...
+
+    def value_and_grad(self, x: Array) -> tuple[float, Array]: ...
+
+    def log_joint(self, x: Any) -> Any:
+        """The value as a function that autograd can differentiate."""
+
+    def native(self) -> Native:
+        """A fresh entry to the machine code. Two threads must never call the same one."""
+
+    def explain(self, x: Array) -> BmodError | None:
+        """Which statement rejects `x` and why, if one does."""
+
+
+def native_per_thread(target: Target) -> Callable[[], Native]:
+    """A function that gives each thread a `Native` of its own, the same one every time."""
+    local = threading.local()
+
+    def own() -> Native:
+        if not hasattr(local, "native"):
+            local.native = target.native()
+        return cast(Native, local.native)
+
+    return own
