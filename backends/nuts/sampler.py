@@ -1,0 +1,95 @@
+"""NUTS as a chain backend."""
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from bmod.plugins import Array, Batch, Chains, Doubt, Report, Target
+from bmod.plugins.kernels import Kernel, Model, copy
+from bmod.plugins.target import native_per_thread
+
+from ..hamiltonian import rescue
+from ..hamiltonian.adaptation import adapt, warmup_share
+from ..hamiltonian.chain import Chain, new_chain
+from . import NutsOptions
+from .trajectory import STATS, Workspace, new_workspace, transition
+
+_TOLERATED_CUT_SHORT = 0.05  # The share of draws that may reach the depth limit without a warning.
+
+
+class Nuts:
+    def __init__(self, target: Target, options: NutsOptions) -> None:
+        self._target, self._options = target, options
+        self._native = native_per_thread(target)
+
+    def init(self, start: Array, rng: Generator) -> Chain:
+        return new_chain(self._target, start, self._options.target_accept)
+
+    def warm_up(self, chains: Chains[Chain], n: int) -> None:
+        rescue.warm_up(chains, self.advance, n)
+
+    def advance(self, chain: Chain, n: int, rng: Generator) -> Batch:
+        dim, max_depth, native = self._target.dim, self._options.max_depth, self._native()
+        model, work = Model(native.function, native.context), new_workspace(dim, max_depth)
+        positions, stats = np.empty((n, dim)), np.zeros(n, STATS)
+        if fault := _advance(model, chain, max_depth, work, rng, positions, stats):
+            native.raise_fault(fault, chain.failure)
+        return Batch(positions, {name: stats[name] for name in STATS.names or ()})
+
+    def report(self, chains: list[Chain]) -> Report:
+        tallies = np.concatenate([chain.tally for chain in chains])
+        draws = tallies["iteration"].sum() - sum(len(chain.history) for chain in chains)
+        doubts = []
+        if rejected := tallies["rejected_draws"].sum():
+            failure = chains[tallies["rejected_draws"].argmax()].failure
+            doubts.append(self._rejection_doubt(f"{rejected} of {draws}", failure))
+        if (cut_short := tallies["cut_short_draws"].sum()) > _TOLERATED_CUT_SHORT * draws:
+            doubts.append(self._depth_doubt(f"{cut_short} of {draws}"))
+        choices = {
+            "metric": "diagonal",
+            "step_size": [float(chain.step["size"][0]) for chain in chains],
+            "rescued_chains": (np.flatnonzero(tallies["rescues"]) + 1).tolist(),
+        }
+        return Report(tuple(doubts), choices, int(tallies["evaluations"].sum()))
+
+    def _rejection_doubt(self, count: str, example: Array) -> Doubt:
+        cause = self._target.explain(example)
+        where = f" at {cause.span}" if cause and cause.span else ""
+        why = f", for example{where}: {cause.message}" if cause else ""
+        return Doubt(
+            f"{count} trajectories ended at a point that the model rejects{why}. The draws stay valid, "
+            "but sampling is slower near such an edge. If a parameter has a bound, declare it."
+        )
+
+    def _depth_doubt(self, count: str) -> Doubt:
+        return Doubt(
+            f"{count} trajectories were cut short at the tree depth limit of {self._options.max_depth}. "
+            "The draws stay valid, but move slowly. Look for strongly correlated parameters, or raise max_depth."
+        )
+
+
+@Kernel
+def _advance(
+    model: Model,
+    chain: Chain,
+    max_depth: int,
+    work: Workspace,
+    rng: Generator,
+    positions: Array,
+    stats: NDArray[np.void],
+) -> int:
+    tally = chain.tally[0]
+    for index in range(len(positions)):
+        draw = stats[index]
+        fault, moved, symmetric_acceptance = transition(model, chain, max_depth, work, rng, draw)
+        if fault:
+            return fault
+        copy(chain.position, positions[index])
+        if warmup_share(chain) < 1:
+            adapt(chain, moved, draw["acceptance_rate"], symmetric_acceptance)
+        else:
+            tally["rejected_draws"] += draw["rejected"]
+            tally["cut_short_draws"] += draw["reached_max_treedepth"]
+        tally["iteration"] += 1
+        tally["evaluations"] += draw["n_steps"]
+    return 0

@@ -1,0 +1,43 @@
+"""A kernel's arguments cross into machine code as one table of 64-bit words."""
+
+import ctypes
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+
+class Layout(NamedTuple):
+    """The type of an argument: all that compiled code depends on."""
+
+    kind: type  # int, ndarray, Generator, or a class of tuple.
+    dtype: np.dtype[Any] | None = None
+    ndim: int = 0
+    members: tuple["Layout", ...] = ()
+
+
+def flatten(value: object, words: list[int]) -> Layout:
+    """Appends the words of `value`: for an array its address and shape, for a generator two addresses."""
+    if isinstance(value, np.ndarray):
+        if not value.flags.c_contiguous or value.ndim == 0 or value.dtype.hasobject:
+            raise TypeError("a kernel's arrays must be C-contiguous, hold numbers and have an axis")
+        words += value.ctypes.data, *value.shape
+        return Layout(np.ndarray, value.dtype, value.ndim)
+    if isinstance(value, tuple):
+        return Layout(type(value), members=tuple(flatten(member, words) for member in value))
+    if isinstance(value, Generator):
+        interface = value.bit_generator.ctypes
+        # Not `ctypes.cast`, which would tie the function into a reference cycle.
+        words += ctypes.c_size_t.from_buffer(interface.next_double).value, interface.state_address
+        return Layout(Generator)
+    if isinstance(value, Integral):
+        words.append(int(value))
+        return Layout(int)
+    raise TypeError(f"a kernel takes arrays, integers, generators and tuples of them, not {value!r}")
+
+
+def describe(layout: Layout) -> str:
+    """A layout as text that is the same in every process."""
+    members = ", ".join(map(describe, layout.members))
+    return f"{layout.kind.__name__}{getattr(layout.kind, '_fields', '')}({layout.dtype}, {layout.ndim}, {members})"

@@ -1,0 +1,85 @@
+"""What kernels are written with. All of it also runs as ordinary Python, which helps in debugging."""
+
+import ctypes
+import math
+from collections.abc import Callable, Iterator
+from inspect import isfunction
+from typing import Any, NamedTuple, TypeVar
+
+from numpy.random import Generator
+
+from ..target import Array
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_MARK = "bmod_compiled"
+_MODEL_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
+
+
+def compiled(function: F) -> F:
+    """Marks a function that a kernel calls. It may neither allocate nor raise."""
+    setattr(function, _MARK, True)
+    return function
+
+
+def globals_of(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
+    names = function.__code__.co_names
+    return ((name, function.__globals__[name]) for name in names if name in function.__globals__)
+
+
+def functions_behind(kernel: Callable[..., Any]) -> list[Callable[..., Any]]:
+    """A kernel, and every marked function that it reaches."""
+    found = [kernel]
+    for function in found:
+        for _, value in globals_of(function):
+            if isfunction(value) and hasattr(value, _MARK) and value not in found:
+                found.append(value)
+    return found
+
+
+class Model(NamedTuple):
+    """The two addresses of a `Native`."""
+
+    function: int
+    context: int
+
+
+def evaluate(model: Model, x: Array, value: Array, gradient: Array) -> int:
+    """Fills `value[0]` and `gradient`, and returns the model's code. The arrays must be contiguous."""
+    function = _MODEL_FUNCTION(model.function)
+    return int(function(model.context, x.ctypes.data, value.ctypes.data, gradient.ctypes.data))
+
+
+def uniform(rng: Generator) -> float:
+    """A draw from [0, 1)."""
+    return rng.random()
+
+
+@compiled
+def fill_normal(rng: Generator, out: Array) -> None:
+    """Standard normal draws, by Marsaglia's polar method."""
+    filled = 0
+    while filled < len(out):
+        u, v = 2 * uniform(rng) - 1, 2 * uniform(rng) - 1
+        square = u * u + v * v
+        if 0 < square < 1:
+            factor = math.sqrt(-2 * math.log(square) / square)
+            out[min(filled + 1, len(out) - 1)] = v * factor
+            out[filled] = u * factor
+            filled += 2
+
+
+@compiled
+def copy(source: Array, out: Array) -> None:
+    """`out[:] = source`, which in Numba would allocate."""
+    for i in range(len(source)):
+        out[i] = source[i]
+
+
+@compiled
+def dot(a: Array, b: Array) -> float:
+    """The one function whose sum may be reordered, so that it runs on vectors."""
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
