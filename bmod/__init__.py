@@ -1,1 +1,41 @@
 """Bayesian inference for Stan programs, compiled to native code."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from .grammar.errors import BmodError
+
+if TYPE_CHECKING:
+    from .loading import check, compile, load
+    from .model import Model
+    from .plugins import hookimpl
+    from .results import Fit, open_fit
+
+__version__ = "0.1.0"
+__all__ = ["BmodError", "BmodWarning", "Fit", "Model", "check", "compile", "hookimpl", "load", "open_fit"]
+
+
+class BmodWarning(UserWarning):
+    """A doubt about a model or a fit."""
+
+
+# Loaded on first use, so that `bmod --help` and a plugin's `import bmod` cost nothing.
+_HOMES = {
+    "check": "loading",
+    "compile": "loading",
+    "load": "loading",
+    "Model": "model",
+    "hookimpl": "plugins",
+    "Fit": "results",
+    "open_fit": "results",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'bmod' has no attribute '{name}'")
+        return getattr(import_module(f"bmod.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,45 @@
+"""Reading Stan's JSON data format."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from bmod.grammar.errors import DataError
+
+_BARE_INF = re.compile(r"Inf(?=\s*[,\]}])")
+_EXAMPLE = 'the file must hold one object, such as {"N": 2, "y": [1.5, 0.3]}'
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise DataError(f"cannot read the data file {path}: {error.strerror}") from None
+    # Stan takes a bare Inf, which Python's reader knows only by its long name.
+    text = _BARE_INF.sub("Infinity", raw.decode(json.detect_encoding(raw), errors="replace"))
+    try:
+        values = json.loads(text, object_pairs_hook=_without_duplicates)
+    except json.JSONDecodeError as error:
+        found = text[error.pos : error.pos + 20].partition("\n")[0].strip()
+        raise DataError(
+            f"{path}:{error.lineno}:{error.colno}: invalid JSON at "
+            f"{repr(found) if found else 'the end of the line'}: {error.msg.removesuffix(' at').lower()}",
+            hint=f"{_EXAMPLE}, with no comments and no comma before a closing bracket",
+        ) from None
+    except RecursionError:
+        raise DataError(f"{path}: the lists are nested too deeply") from None
+    except ValueError as error:
+        raise DataError(f"{path}: {error}") from None
+    if not isinstance(values, dict):
+        raise DataError(f"{path}: the values have no names", hint=_EXAMPLE)
+    return values
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in values:
+            raise ValueError(f"{name!r} is given twice")
+        values[name] = value
+    return values

@@ -1,0 +1,178 @@
+"""A program bound to its data: a density to evaluate, and a posterior to sample."""
+
+import time
+import warnings
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import BmodWarning, sampling
+from .compiler import CompiledModel
+from .compiler.checking.typed import Program
+from .data import Data, bind
+from .grammar.errors import BmodError
+from .grammar.source import Source
+from .plugins import Array, Doubt, Native, build_options, describe_options, discover
+from .plugins.options import unknown
+from .plugins.target import native_per_thread
+from .results import Fit, Run, Variable, judge
+
+Engine = Literal["native", "autograd"]
+
+
+class Model:
+    """Made by `bmod.load` or `bmod.compile`. Any number of threads may share one."""
+
+    def __init__(self, source: Source, program: Program, data: Data, seed: int) -> None:
+        self._source, self._program, self._seed = source, program, int(seed)
+        self._data = bind(program.data, data)
+        self._compiled = CompiledModel(program, self._data, seed=seed)
+        self._target = _Target(self._compiled, "native")
+
+    def __repr__(self) -> str:
+        return f"<bmod.Model {self._source.name}, dim={self.dim}>"
+
+    @property
+    def dim(self) -> int:
+        """The length of the unconstrained vector `x`."""
+        return self._compiled.dim
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is legal in the program, but probably not meant."""
+        return [str(warning) for warning in self._program.warnings]
+
+    def log_joint(self, x: Any) -> Any:
+        """The log density at `x`, Jacobian included, as a function that autograd can differentiate."""
+        if isinstance(x, np.ndarray | list | tuple):
+            return self._compiled.log_joint(self._point(x))
+        self._check_shape(np.shape(x))  # Being traced by autograd, it must not be converted.
+        return self._compiled.log_joint(x)
+
+    def value_and_grad(self, x: ArrayLike) -> tuple[float, Array]:
+        """The same density and its gradient, from native code. A rejected point has the value -inf."""
+        return self._target.value_and_grad(self._point(x))
+
+    def constrain(self, x: ArrayLike) -> dict[str, Array]:
+        """The parameters and transformed parameters at `x`."""
+        return self._compiled.constrain(self._point(x))
+
+    def unconstrain(self, values: Mapping[str, ArrayLike]) -> Array:
+        """The `x` at which the parameters have these values."""
+        return self._compiled.unconstrain(bind(self._program.parameters, values, "the values"))
+
+    def native(self) -> Native:
+        """A fresh C entry to the density and its gradient. Each thread needs its own."""
+        return self._target.native()
+
+    def sample(
+        self,
+        backend: str = "nuts",
+        *,
+        chains: int = 4,
+        draws: int | None = None,
+        warmup: int | None = None,
+        seed: int | None = None,
+        threads: int | None = None,
+        progress: bool = True,
+        engine: Engine = "native",
+        **options: Any,
+    ) -> Fit:
+        """Draw from the posterior. Any other keyword is an option of the backend.
+
+        `draws` and `warmup` are for each chain, and default to the backend's own. Without a `seed`,
+        one is picked and kept in `fit.run`. Every doubt about the result is also a `BmodWarning`.
+        """
+        if engine not in get_args(Engine):
+            raise unknown(f"there is no engine {engine!r}", str(engine), "engines", get_args(Engine))
+        chosen = discover().backend(backend)
+        settings = build_options(chosen, options)
+        began = time.perf_counter()
+        result = sampling.run(
+            _Target(self._compiled, engine),
+            chosen,
+            settings,
+            chains=chains,
+            draws=draws,
+            warmup=warmup,
+            seed=seed,
+            threads=threads,
+            progress=progress,
+        )
+        variables, failures = self._generate(result)
+        run = Run(
+            model=self._source.name,
+            source=self._source.text,
+            backend=backend,
+            engine=engine,
+            options={option.name: getattr(settings, option.name) for option in describe_options(chosen)},
+            choices=dict(result.choices),
+            chains=result.positions.shape[0],
+            draws=result.positions.shape[1],
+            warmup=result.warmup,
+            seed=result.seed,
+            data_seed=self._seed,
+            gradient_evaluations=int(result.gradient_evaluations),
+            seconds=time.perf_counter() - began,
+        )
+        fit = Fit(run, variables, result.stats, self._data, result.extras, threads=threads)
+        fit.doubts = (*(judge(fit, result.positions) if result.markov else ()), *result.doubts, *failures)
+        for message in fit.warnings:
+            warnings.warn(message, BmodWarning, stacklevel=2)
+        return fit
+
+    def _generate(self, result: sampling.Draws) -> tuple[dict[str, Variable], list[Doubt]]:
+        chains, draws, dim = result.positions.shape
+        count = chains * draws
+        generated = self._compiled.generate(
+            result.positions.reshape(count, dim), np.random.default_rng(result.seed)
+        )
+        variables = {}
+        for output in self._compiled.outputs:
+            values: NDArray[Any] = generated.values[output.name].reshape(chains, draws, *output.shape)
+            if output.is_int and not np.isnan(values).any():
+                values = values.astype(np.int64)
+            variables[output.name] = Variable(output.block, values)
+        if (first := generated.first_failure) is None:
+            return variables, []
+        message = (
+            f"The generated quantities failed in {generated.failures} of {count} draws, and are NaN there. "
+            f"The first failure{f', at {first.span}' if first.span else ''}: {first.message}"
+        )
+        return variables, [Doubt(message, severe=generated.failures == count)]
+
+    def _point(self, x: ArrayLike) -> Array:
+        self._check_shape(np.shape(x))
+        return np.ascontiguousarray(x, np.float64)
+
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
+        if shape != (self.dim,):
+            raise BmodError(
+                f"x must be a vector of {self.dim} unconstrained values, but has the shape {shape}"
+            )
+
+
+class _Target:
+    """The model as a backend sees it, on one engine."""
+
+    def __init__(self, compiled: CompiledModel, engine: Engine) -> None:
+        self.dim = compiled.dim
+        self._compiled, self._engine = compiled, engine
+        self._own_native = native_per_thread(self)
+
+    def value(self, x: Array) -> float:
+        return self.value_and_grad(x)[0]
+
+    def value_and_grad(self, x: Array) -> tuple[float, Array]:
+        return self._own_native().value_and_grad(x)
+
+    def log_joint(self, x: Any) -> Any:
+        return self._compiled.log_joint(x)
+
+    def native(self) -> Native:
+        return self._compiled.native(self._engine)
+
+    def explain(self, x: Array) -> BmodError | None:
+        return self._compiled.explain(x)

@@ -1,0 +1,114 @@
+"""The result of a run."""
+
+import io
+import textwrap
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from bmod.grammar.errors import BmodError, did_you_mean
+from bmod.plugins import Doubt
+
+from . import storage
+from .records import Run, Variable
+from .summary import Summary
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class UnknownVariableError(BmodError, KeyError):
+    pass
+
+
+class Fit(Mapping[str, NDArray[Any]]):
+    """Draws by the name of their variable, each of the shape (chain, draw, *shape)."""
+
+    def __init__(
+        self,
+        run: Run,
+        variables: Mapping[str, Variable],
+        stats: Arrays,
+        data: Arrays,
+        extras: Arrays,
+        doubts: tuple[Doubt, ...] = (),
+        threads: int | None = None,
+    ) -> None:
+        self.run, self.doubts = run, doubts
+        self.stats, self.data, self.extras = dict(stats), dict(data), dict(extras)
+        self.blocks = {name: variable.block for name, variable in variables.items()}
+        self._variables, self._summary = variables, Summary(variables, threads)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self._variables:
+            hint = did_you_mean(str(name), self) or f"it has {', '.join(self)}"
+            raise UnknownVariableError(f"the fit has no variable {name!r}", hint=hint)
+        return self._variables[name].draws
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._variables)
+
+    def __len__(self) -> int:
+        return len(self._variables)
+
+    def __repr__(self) -> str:
+        return f"{self.run}\n\n{self._summary}\n\n{self.verdict()}"
+
+    @property
+    def warnings(self) -> list[str]:
+        """Every doubt about the fit, the severe ones first."""
+        return [doubt.message for doubt in sorted(self.doubts, key=lambda doubt: not doubt.severe)]
+
+    @property
+    def trustworthy(self) -> bool:
+        return not any(doubt.severe for doubt in self.doubts)
+
+    @property
+    def gradient_evaluations(self) -> int:
+        """All of them: initialisation, warm-up and sampling."""
+        return self.run.gradient_evaluations
+
+    def summary(self) -> Summary:
+        return self._summary
+
+    def verdict(self) -> str:
+        """Whether to trust the fit, and each doubt, in plain words."""
+        if not self.doubts:
+            return "Trust this fit: it passed every check."
+        opening = "This fit is usable, with care:" if self.trustworthy else "Do not trust this fit:"
+        points = (
+            textwrap.fill(
+                message,
+                80,
+                initial_indent="- ",
+                subsequent_indent="  ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+            for message in self.warnings
+        )
+        return "\n".join([opening, *points])
+
+    def save(self, path: str | PathLike[str] | None = None) -> Path:
+        """Write the fit to `path`, or else to a new `fits/MODEL-N.nc`, and return where it is."""
+        from .netcdf import write  # Deferred, like every use of HDF5: a run need not be saved.
+
+        return storage.store(lambda file: write(self, file), path, Path(self.run.model).stem)
+
+    def to_arviz(self) -> Any:
+        """What `arviz.from_netcdf` makes of the saved fit: `InferenceData`, or in ArviZ 1 a `DataTree`."""
+        import arviz
+
+        from .netcdf import write
+
+        write(self, file := io.BytesIO())
+        return arviz.from_netcdf(file, engine="h5netcdf")
+
+
+def open_fit(path: str | PathLike[str]) -> Fit:
+    """Read a saved fit. Nothing in the file is run."""
+    from .netcdf import read
+
+    return read(Path(path))

@@ -1,0 +1,141 @@
+"""The fit file: NetCDF-4 in ArviZ's layout, as docs/fit-file.md defines it.
+
+NetCDF-4 is HDF5 with a dimension scale on every axis. Writing that with h5py is seven times as fast
+as with h5netcdf, which would add a sixth to a short run.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from bmod.plugins import Doubt
+
+from .fit import Arrays, Fit
+from .records import Run, Variable
+from .storage import FitFileError
+
+FORMAT = 1
+
+_DRAW_AXES = ("chain", "draw")
+_ESCAPE = "__"  # Ends the name of a variable that is called like an axis. No name in a model ends so.
+
+
+def write(fit: Fit, stream: BinaryIO) -> None:
+    draw_axes = dict(zip(_DRAW_AXES, map(np.arange, (fit.run.chains, fit.run.draws)), strict=True))
+    with h5py.File(stream, "w", track_order=True) as file:
+        file.attrs["bmod_format"] = FORMAT
+        file.attrs["bmod_run"] = json.dumps(asdict(fit.run), default=lambda array: array.tolist())
+        file.attrs["bmod_doubts"] = json.dumps(
+            [{"message": text, "severe": bool(severe)} for text, severe in fit.doubts]
+        )
+        for name, dataset in _write_group(file, "posterior", fit, draw_axes).items():
+            dataset.attrs["block"] = fit.blocks[name]
+        file["posterior"].attrs.update(
+            created_at=fit.run.created,
+            inference_library="bmod",
+            inference_library_version=fit.run.versions["bmod"],
+        )
+        for group, arrays, axes in (
+            ("sample_stats", fit.stats, draw_axes),
+            ("constant_data", fit.data, {}),
+            ("extras", fit.extras, {}),
+        ):
+            if arrays:
+                _write_group(file, group, arrays, axes)
+
+
+def _write_group(file: h5py.File, title: str, arrays: Arrays, leading: Arrays) -> dict[str, h5py.Dataset]:
+    group = file.create_group(title, track_order=True)
+    own_axes = {
+        name: {
+            f"{name}_dim_{axis}": np.arange(1, size + 1)
+            for axis, size in enumerate(array.shape[len(leading) :])
+        }
+        for name, array in arrays.items()
+    }
+    scales = {}
+    for axes in (leading, *own_axes.values()):
+        for axis, coordinates in axes.items():
+            scales[axis] = _create(group, axis, coordinates)
+            scales[axis].make_scale(axis)
+    datasets = {}
+    for name, array in arrays.items():
+        dataset = datasets[name] = _create(group, name + _ESCAPE * (name in scales), array)
+        for dimension, axis in zip(dataset.dims, [*leading, *own_axes[name]], strict=True):
+            dimension.attach_scale(scales[axis])
+    return datasets
+
+
+def _create(group: h5py.Group, name: str, array: NDArray[Any]) -> h5py.Dataset:
+    # NetCDF has no booleans, and no empty axis but an unlimited one. These are xarray's ways round that.
+    limits = [size or None for size in array.shape] if array.size == 0 else None
+    is_bool = array.dtype == bool
+    dataset = group.create_dataset(
+        name,
+        data=array.view(np.int8) if is_bool else array,
+        maxshape=limits and tuple(limits),
+        track_order=True,
+    )
+    if is_bool:
+        dataset.attrs["dtype"] = "bool"
+    return dataset
+
+
+def read(path: Path) -> Fit:
+    try:
+        stream = path.open("rb")
+    except OSError as error:
+        raise FitFileError(f"cannot read the fit {path}: {error.strerror}") from None
+    with stream:
+        if stream.read(4) != b"\x89HDF":
+            raise _foreign(path)
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            return _read_fit(file, path)
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise FitFileError(
+            f"{path} is damaged or incomplete: {error}", hint="copy it again, or run the model again"
+        ) from None
+
+
+def _foreign(path: Path) -> FitFileError:
+    return FitFileError(f"{path} is not a bmod fit", hint="give a .nc file that `bmod sample` saved")
+
+
+def _read_fit(file: h5py.File, path: Path) -> Fit:
+    if "bmod_format" not in file.attrs:
+        raise _foreign(path)
+    if (found := int(file.attrs["bmod_format"])) > FORMAT:
+        raise FitFileError(
+            f"{path} has format {found}, but this bmod reads up to {FORMAT}", hint="upgrade bmod"
+        )
+    record = json.loads(file.attrs["bmod_run"])
+    run = Run(**{field.name: record[field.name] for field in fields(Run) if field.name in record})
+    doubts = tuple(Doubt(each["message"], each["severe"]) for each in json.loads(file.attrs["bmod_doubts"]))
+    variables = {}
+    for name, dataset in _datasets(file["posterior"]).items():
+        if dataset.shape[:2] != (run.chains, run.draws):
+            raise ValueError(f"{name} does not have {run.chains} chains of {run.draws} draws")
+        variables[name] = Variable(dataset.attrs["block"], _array(dataset))
+    stats, data, extras = (
+        {name: _array(dataset) for name, dataset in _datasets(file.get(group, {})).items()}
+        for group in ("sample_stats", "constant_data", "extras")
+    )
+    return Fit(run, variables, stats, data, extras, doubts)
+
+
+def _datasets(group: Mapping[str, Any]) -> dict[str, h5py.Dataset]:
+    return {name.removesuffix(_ESCAPE): group[name] for name in group if not group[name].is_scale}
+
+
+def _array(dataset: h5py.Dataset) -> NDArray[Any]:
+    array: NDArray[Any] = dataset[...]
+    if array.dtype.kind not in "iuf":
+        raise ValueError(f"{dataset.name} does not hold numbers")
+    return array.astype(bool) if dataset.attrs.get("dtype") == "bool" else array

@@ -1,0 +1,46 @@
+"""The plain parts of a fit."""
+
+import platform
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from bmod import __version__
+
+
+class Variable(NamedTuple):
+    block: str  # "parameters", "transformed parameters" or "generated quantities".
+    draws: NDArray[Any]  # (chain, draw, *shape)
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("numpy", "scipy", "llvmlite", "numba")}
+    return {"bmod": __version__, "python": platform.python_version(), **libraries}
+
+
+@dataclass(frozen=True)
+class Run:
+    """How a fit was made. Saved under these names, so a new field needs a default that suits old files."""
+
+    model: str  # The model's file name.
+    source: str = field(repr=False)
+    backend: str
+    engine: str
+    options: dict[str, Any]  # The backend's, defaults included.
+    choices: dict[str, Any]  # What the backend chose by itself.
+    chains: int
+    draws: int
+    warmup: int
+    seed: int
+    data_seed: int  # Of the random functions in the transformed data block.
+    gradient_evaluations: int
+    seconds: float
+    created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    versions: dict[str, str] = field(default_factory=_versions)
+
+    def __str__(self) -> str:
+        chains = f"{self.chains} chain{'s' * (self.chains != 1)} of {self.draws} draws"
+        return f"{self.model}: {self.backend}, {chains}, seed {self.seed}, {self.seconds:.2f} s"

@@ -1,0 +1,80 @@
+"""Where a fit is saved, and how it gets there whole or not at all."""
+
+import errno
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import BinaryIO
+
+from bmod.grammar.errors import BmodError
+
+_DEFAULT_FOLDER = Path("fits")
+
+Destination = str | PathLike[str] | None  # None stands for a new file in the default folder.
+
+
+class FitFileError(BmodError):
+    """A fit cannot be saved, or a file is not a fit."""
+
+
+def check_writable(path: Destination) -> None:
+    """Raise now what `store` would raise after a long run, and leave nothing behind."""
+    with _reported(path):
+        folder = _DEFAULT_FOLDER.absolute() if path is None else _replaceable(path).parent
+        nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
+        tempfile.TemporaryFile(dir=nearest).close()
+
+
+def store(write: Callable[[BinaryIO], None], path: Destination, model: str) -> Path:
+    with _reported(path):
+        folder = _DEFAULT_FOLDER if path is None else _replaceable(path).parent
+        folder.mkdir(parents=True, exist_ok=True)
+        unfinished = folder / f".bmod-{secrets.token_hex(8)}.tmp"
+        try:
+            with unfinished.open("x+b") as file:
+                write(file)
+            saved = _claim_new_name(folder, model) if path is None else Path(path)
+            unfinished.replace(saved.resolve())
+        finally:
+            unfinished.unlink(missing_ok=True)
+    return saved
+
+
+def _replaceable(path: str | PathLike[str]) -> Path:
+    real = Path(os.path.realpath(path))
+    with suppress(FileNotFoundError):
+        real.stat()
+        # A rename would replace even a device such as /dev/null, or a read-only file.
+        if not real.is_file():
+            raise OSError(errno.EINVAL, "it is a folder" if real.is_dir() else "it is not a regular file")
+        if not os.access(real, os.W_OK):
+            raise OSError(errno.EACCES, "it is read-only")
+    return real
+
+
+def _claim_new_name(folder: Path, model: str) -> Path:
+    pattern = re.compile(rf"{re.escape(model)}-([0-9]+)\.nc")
+    taken = [int(match[1]) for file in folder.iterdir() if (match := pattern.fullmatch(file.name))]
+    numbers = count(max(taken, default=0) + 1)
+    while True:
+        path = folder / f"{model}-{next(numbers)}.nc"
+        with suppress(FileExistsError):  # Another run got there first.
+            path.touch(exist_ok=False)
+            return path
+
+
+@contextmanager
+def _reported(path: Destination) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        place = f"in {_DEFAULT_FOLDER}{os.sep}" if path is None else f"as {path}"
+        raise FitFileError(
+            f"cannot save the fit {place}: {error.strerror or error}", hint="name another file to save it as"
+        ) from None

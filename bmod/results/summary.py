@@ -1,0 +1,129 @@
+"""The figures of every element of a fit. Each variable's are worked out once, when first needed."""
+
+import math
+import shutil
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bmod.elements import element_name
+from bmod.plugins.diagnostics import Diagnostics, diagnose
+from bmod.sampling.workers import usable_cores
+
+from .records import Variable
+from .table import format_table
+
+GOOD_R_HAT, GOOD_ESS = 1.01, 400
+
+_LARGEST_JUDGED = 100  # Judging every log_lik[n] would often take longer than the sampling.
+_ELEMENTS_PER_TASK = 128
+_ROUNDING_ERROR = 1e-14
+_LINES_AROUND_TABLE = 10
+
+
+class Row(NamedTuple):
+    name: str
+    figures: dict[str, float]  # Under the field names of `Diagnostics`.
+
+    @property
+    def r_hat(self) -> float:
+        return self.figures["r_hat"]
+
+    @property
+    def ess(self) -> float:
+        return min(self.figures["ess_bulk"], self.figures["ess_tail"])
+
+    @property
+    def badness(self) -> float:
+        """Above 1 where R-hat or ESS is not good; 0 where they do not exist."""
+        return max(0, (self.r_hat - 1) / (GOOD_R_HAT - 1), GOOD_ESS / self.ess)
+
+
+class Summary(Mapping[str, dict[str, float]]):
+    """`summary["theta[1]"]["mean"]`. It prints as a table that fits the screen."""
+
+    def __init__(self, variables: Mapping[str, Variable], threads: int | None = None) -> None:
+        self._variables, self._threads = variables, threads
+        self._rows: dict[str, list[Row]] = {}
+
+    def __getitem__(self, element: str) -> dict[str, float]:
+        variable, position = self._places[element]
+        return self._rows_of(variable)[position].figures
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return sum(map(self._size, self._variables))
+
+    def __repr__(self) -> str:
+        return self.table(max(20, shutil.get_terminal_size().lines - _LINES_AROUND_TABLE))
+
+    def judged(self) -> list[Row]:
+        """The rows that the verdict rests on: all parameters, and other variables unless they are large."""
+        return [row for name in self._variables if self._is_judged(name) for row in self._rows_of(name)]
+
+    def table(self, limit: int | None = None) -> str:
+        """The summary as text. Cut to `limit` rows, it keeps the worst, and the first of each variable."""
+        if limit is None or len(self) <= limit:
+            return format_table(self)
+        groups = [
+            self._rows_of(name) if self._is_judged(name) else self._summarise(name, 0, limit)
+            for name in self._variables
+        ]
+        rows = [row for group in groups for row in group]
+        worst = sorted(rows, key=lambda row: -row.badness)[: max(1, limit // 2)]
+        leading = [row for rank in zip_longest(*(group[:limit] for group in groups)) for row in rank if row]
+        wanted = [*worst[:1], *(row for row in worst if row.badness > 1), *leading]
+        kept = set(list(dict.fromkeys(row.name for row in wanted))[:limit])
+        table = format_table({row.name: row.figures for row in rows if row.name in kept})
+        return f"{table}\n({len(kept)} of {len(self):,} rows, the worst among them)"
+
+    @cached_property
+    def _places(self) -> dict[str, tuple[str, int]]:
+        return {
+            element_name(name, variable.draws.shape[2:], position): (name, position)
+            for name, variable in self._variables.items()
+            for position in range(self._size(name))
+        }
+
+    def _size(self, name: str) -> int:
+        return math.prod(self._variables[name].draws.shape[2:])
+
+    def _is_judged(self, name: str) -> bool:
+        return self._variables[name].block == "parameters" or self._size(name) <= _LARGEST_JUDGED
+
+    def _rows_of(self, name: str) -> list[Row]:
+        if name not in self._rows:
+            starts = range(0, self._size(name), _ELEMENTS_PER_TASK)
+            with ThreadPoolExecutor(self._threads or usable_cores()) as pool:
+                each = pool.map if len(starts) > 1 else map
+                parts = each(lambda start: self._summarise(name, start, start + _ELEMENTS_PER_TASK), starts)
+                self._rows[name] = [row for part in parts for row in part]
+        return self._rows[name]
+
+    def _summarise(self, name: str, start: int, stop: int) -> list[Row]:
+        draws = self._variables[name].draws
+        figures = _figures(draws.reshape(*draws.shape[:2], -1)[..., start:stop])
+        return [
+            Row(
+                element_name(name, draws.shape[2:], position),
+                dict(zip(Diagnostics._fields, row, strict=True)),
+            )
+            for position, row in enumerate(np.transpose(figures).tolist(), start)
+        ]
+
+
+def _figures(draws: NDArray[Any]) -> Diagnostics:
+    figures = diagnose(draws)
+    # The diagonal of a correlation matrix varies only in its last bit, which says nothing about the chains.
+    constant = figures.sd <= _ROUNDING_ERROR * np.abs(figures.mean)
+    for figure in (figures.mcse_mean, figures.ess_bulk, figures.ess_tail, figures.r_hat):
+        figure[constant] = np.nan
+    figures.sd[constant] = 0
+    return figures

@@ -1,0 +1,94 @@
+"""What is wrong with a set of Markov chains, on which parameters, and what to try."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bmod.plugins import Array, Doubt
+
+from .fit import Fit
+from .summary import GOOD_ESS, GOOD_R_HAT
+
+WORST_R_HAT, LEAST_ESS, MOST_DIVERGENT = 1.05, 100, 0.01
+
+_LEAST_DRAWS = 4  # R-hat and ESS do not exist for fewer.
+_MOST_NAMED = 3
+
+
+def judge(fit: Fit, positions: Array) -> list[Doubt]:
+    """`positions` are the unconstrained draws, in which nothing is constant by construction."""
+    if fit.run.draws < _LEAST_DRAWS:
+        return [Doubt(f"R-hat and ESS need at least {_LEAST_DRAWS} draws a chain. Take more draws.", True)]
+    return [*_stuck(positions), *_unbounded(fit), *_disagreeing(fit), *_scarce(fit), *_divergent(fit)]
+
+
+def _stuck(positions: Array) -> Iterator[Doubt]:
+    still = (positions.min(axis=1) == positions.max(axis=1)).any(axis=1)
+    if chains := [str(chain + 1) for chain in np.flatnonzero(still)]:
+        yield Doubt(
+            f"{'Chain' if len(chains) == 1 else 'Chains'} {_listed(chains)} never moved in one or more "
+            "parameters. Look for a density that is infinite, or rejected, all around some point, "
+            "and for parameters of very different scales.",
+            severe=True,
+        )
+
+
+def _unbounded(fit: Fit) -> Iterator[Doubt]:
+    parameters = [name for name, block in fit.blocks.items() if block == "parameters"]
+    # Squares, because the variance overflows long before the draws do.
+    if names := [name for name in parameters if not np.isfinite(np.vdot(fit[name], fit[name]))]:
+        yield Doubt(
+            f"The draws of {_listed(names)} run off to infinity, so the posterior is probably improper. "
+            "Give every parameter a proper prior.",
+            severe=True,
+        )
+
+
+def _disagreeing(fit: Fit) -> Iterator[Doubt]:
+    rows = sorted(
+        (row for row in fit.summary().judged() if row.r_hat > GOOD_R_HAT), key=lambda row: -row.r_hat
+    )
+    if severe := [row for row in rows if row.r_hat > WORST_R_HAT]:
+        yield Doubt(
+            f"The chains disagree: R-hat is above {WORST_R_HAT} for "
+            f"{_listed([f'{row.name} ({row.r_hat:.3g})' for row in severe])}. Take more warm-up and draws. "
+            "If that does not help, look for several modes, or for parameters that neither the data "
+            "nor a prior pins down.",
+            severe=True,
+        )
+    elif rows:
+        yield Doubt(
+            f"The chains do not quite agree: R-hat is above {GOOD_R_HAT} for "
+            f"{_listed([f'{row.name} ({row.r_hat:.3f})' for row in rows])}. Take more draws."
+        )
+
+
+def _scarce(fit: Fit) -> Iterator[Doubt]:
+    rows = sorted((row for row in fit.summary().judged() if row.ess < GOOD_ESS), key=lambda row: row.ess)
+    if rows:
+        severe = rows[0].ess < LEAST_ESS
+        limit = LEAST_ESS if severe else GOOD_ESS
+        names = _listed([f"{row.name} ({int(row.ess)})" for row in rows if row.ess < limit])
+        yield Doubt(
+            f"{'The estimates are unreliable' if severe else 'The intervals are rough'}: "
+            f"the effective sample size (ESS) is below {limit} for {names}. Take more draws.",
+            severe,
+        )
+
+
+def _divergent(fit: Fit) -> Iterator[Doubt]:
+    if count := int(np.count_nonzero(fit.stats.get("diverging", 0))):
+        total = fit.run.chains * fit.run.draws
+        smaller_steps = "raise --target-accept towards 1, " if "target_accept" in fit.run.options else ""
+        yield Doubt(
+            f"{count} of {total} draws diverged, so part of the posterior may have been missed. "
+            f"To mend this, {smaller_steps}declare the bounds of every parameter, or give the effects "
+            "of a hierarchy <offset=mean, multiplier=scale>.",
+            severe=count > MOST_DIVERGENT * total,
+        )
+
+
+def _listed(items: Sequence[str]) -> str:
+    if len(items) > _MOST_NAMED + 1:
+        items = [*items[:_MOST_NAMED], f"{len(items) - _MOST_NAMED:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
