@@ -10,7 +10,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .target import Array
 
@@ -81,7 +81,7 @@ def _narrowest_interval(ordered: Array) -> tuple[Array, Array]:
 def _quantile(ordered: Array, probability: float) -> Array:
     below, fraction = divmod(probability * (ordered.shape[1] - 1), 1)
     low, high = ordered[:, int(below), None, None], ordered[:, int(below) + 1, None, None]
-    return low + fraction * (high - low)
+    return np.asarray(low + fraction * (high - low))
 
 
 def _split(draws: Array) -> Array:
@@ -141,7 +141,7 @@ def _ess(draws: Array) -> Array:
             correlation[:, 0] = 1
             time[pending], ended = _autocorrelation_time(correlation)
             pending = pending[~ended]
-    return count / np.maximum(time, 1 / log10(count))
+    return np.divide(count, time.clip(min=1 / log10(count)))
 
 
 def _lagged_products(centred: Array, lags: int) -> Array:
@@ -155,7 +155,7 @@ def _lagged_products(centred: Array, lags: int) -> Array:
     return np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(axis=1), size)[:, :lags]
 
 
-def _autocorrelation_time(correlation: Array) -> tuple[Array, np.typing.NDArray[np.bool_]]:
+def _autocorrelation_time(correlation: Array) -> tuple[Array, NDArray[np.bool_]]:
     """Geyer's initial monotone sequence estimate, and whether the sequence ended within these lags."""
     pairs = correlation[:, 0::2] + correlation[:, 1::2]
     positive = np.logical_and.accumulate(pairs > 0, axis=1)

@@ -20,12 +20,12 @@ def starting_point(target: Target, rng: Generator, mirrored: bool = False) -> Ar
     With `mirrored`, an equal generator tries the same points on the opposite side of the origin.
     """
     usable: list[tuple[float, Array]] = []
-    failed = []
+    failed: list[Array] = []
     for x in _random_points(target.dim, rng, -1 if mirrored else 1):
         value, gradient = target.value_and_grad(x)
         if np.isfinite(value) and np.isfinite(gradient).all():
             usable.append((value, x))
-        elif not failed:
+        else:
             failed.append(x)
         if len(usable) == _CANDIDATES:
             break

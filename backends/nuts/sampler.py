@@ -64,7 +64,7 @@ class Nuts:
     def _depth_doubt(self, count: str) -> Doubt:
         return Doubt(
             f"{count} trajectories were cut short at the tree depth limit of {self._options.max_depth}. "
-            "The draws stay valid, but move slowly. Look for strongly correlated parameters, or raise max_depth."
+            "The draws stay valid, but move slowly. Look for strong correlations, or raise max_depth."
         )
 
 

@@ -40,4 +40,5 @@ def flatten(value: object, words: list[int]) -> Layout:
 def describe(layout: Layout) -> str:
     """A layout as text that is the same in every process."""
     members = ", ".join(map(describe, layout.members))
-    return f"{layout.kind.__name__}{getattr(layout.kind, '_fields', '')}({layout.dtype}, {layout.ndim}, {members})"
+    fields = getattr(layout.kind, "_fields", "")
+    return f"{layout.kind.__name__}{fields}({layout.dtype}, {layout.ndim}, {members})"

@@ -1,0 +1,179 @@
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from bmod.plugins import OptionError
+from bmod.plugins.diagnostics import diagnose
+from toy_targets import ToyTarget, sample, standard_normal
+
+
+def assert_mean(values, expected):
+    """Within four Monte Carlo standard errors."""
+    figures = diagnose(values)
+    assert np.all(np.abs(figures.mean - expected) < 4 * figures.mcse_mean), (figures.mean, expected)
+
+
+def ridge_and_log_gamma(x, gradient):
+    """Two standard normals with correlation 0.99, and the logarithm of a gamma(3, 1)."""
+    gradient[0] = (0.99 * x[1] - x[0]) / (1 - 0.99**2)
+    gradient[1] = (0.99 * x[0] - x[1]) / (1 - 0.99**2)
+    gradient[2] = 3 - np.exp(x[2])
+    return (x[0] * gradient[0] + x[1] * gradient[1]) / 2 + 3 * x[2] - np.exp(x[2])
+
+
+@pytest.mark.parametrize("options", [{}, {"target_accept": 0.55}, {"max_depth": 3}])
+def test_a_long_run_has_no_bias(options):
+    draws = sample(ToyTarget(ridge_and_log_gamma, 3, fast=True), options=options, draws=50_000)
+    a, b, log_gamma = np.moveaxis(draws.positions, 2, 0)
+
+    assert_mean(a, 0)
+    assert_mean((a + b) ** 2, 2 * 1.99)
+    assert_mean((a - b) ** 2, 2 * 0.01)
+    assert_mean(log_gamma, special.digamma(3))
+    assert_mean(np.exp(log_gamma) < 1, stats.gamma.cdf(1, 3))
+
+
+def test_the_statistics_describe_the_draws():
+    draws = sample(ToyTarget(standard_normal, 50, fast=True))
+    lp, energy, steps, depth = (draws.stats[name] for name in ("lp", "energy", "n_steps", "tree_depth"))
+
+    np.testing.assert_allclose(lp, -np.square(draws.positions).sum(axis=2) / 2)
+    assert_mean(energy + lp, 50 / 2)  # The kinetic energy.
+    assert np.all((2**depth - 1 <= steps) & (steps < 2 ** (depth + 1)))
+    assert not draws.stats["diverging"].any()
+    assert draws.doubts == ()
+
+
+@pytest.mark.parametrize("target_accept", [0.7, 0.95])
+def test_warm_up_reaches_the_target_acceptance(target_accept):
+    draws = sample(ToyTarget(standard_normal, 50, fast=True), options={"target_accept": target_accept})
+
+    assert draws.stats["acceptance_rate"].mean() == pytest.approx(
+        target_accept, abs=0.3 * (1 - target_accept) + 0.03
+    )
+
+
+SCALES = np.array([1e-6, 1.0, 1e6])
+
+
+def scaled(x, gradient):
+    value = 0.0
+    for i in range(3):
+        z = x[i] / SCALES[i] - 3
+        gradient[i], value = -z / SCALES[i], value - z * z / 2
+    return value
+
+
+def test_scales_twelve_orders_apart_cost_no_more_than_equal_ones():
+    for seed in range(10):
+        draws = sample(ToyTarget(scaled, 3, fast=True), seed=seed)
+
+        assert_mean(np.square(draws.positions / SCALES - 3), 1)
+        assert draws.gradient_evaluations < 40_000
+
+
+def floored(x, gradient):
+    gradient[0] = -x[0]
+    return -x[0] * x[0] / 2 if x[0] > -0.75 else -np.inf
+
+
+def test_rejections_carve_the_support_and_are_reported_apart_from_divergences():
+    draws = sample(ToyTarget(floored, 1, fast=True), draws=20_000)
+
+    assert_mean(draws.positions, stats.truncnorm.mean(-0.75, np.inf))
+    assert_mean(draws.positions**2, stats.truncnorm.moment(2, -0.75, np.inf))
+    assert not draws.stats["diverging"].any()
+    (doubt,) = draws.doubts
+    assert doubt.message.startswith(f"{draws.stats['rejected'].sum()} of 80000")
+    assert "the toy rejects [-" in doubt.message
+    assert not doubt.severe
+
+
+def nan_gradient(x, gradient):
+    gradient[0] = -x[0] if x[0] < 1 else np.nan
+    return -x[0] * x[0] / 2
+
+
+def test_a_gradient_that_is_not_finite_is_a_divergence():
+    draws = sample(ToyTarget(nan_gradient, 1), chains=1, draws=200)
+
+    assert draws.stats["diverging"].any()
+    assert draws.positions.max() < 1
+
+
+def test_trajectories_cut_short_are_reported():
+    draws = sample(ToyTarget(ridge_and_log_gamma, 3, fast=True), options={"max_depth": 2})
+
+    assert draws.stats["n_steps"].max() == 3
+    assert "tree depth limit of 2" in draws.doubts[0].message
+
+
+def two_modes(log_weight, width):
+    """A normal at 1, with an sd of 0.05, and one at -1 with this relative weight and width."""
+
+    def density(x, gradient):
+        left, right = (x[0] + 1) / (0.05 * width), (x[0] - 1) / 0.05
+        low, high = log_weight - np.log(width) - left * left / 2, -right * right / 2
+        value = np.logaddexp(low, high)
+        gradient[0] = -(np.exp(low - value) * left / width + np.exp(high - value) * right) / 0.05
+        return value
+
+    return ToyTarget(density, 1, fast=True)
+
+
+def test_a_chain_in_a_mode_of_negligible_mass_is_rescued():
+    target = two_modes(log_weight=-30, width=1)
+    runs = [sample(target, seed=seed, draws=50) for seed in range(30)]
+
+    assert all(draws.positions.min() > 0 for draws in runs)
+    assert sum(bool(draws.choices["rescued_chains"]) for draws in runs) > 15
+    assert all(len(np.unique(draws.positions[:, -1])) == 4 for draws in runs)
+
+
+@pytest.mark.parametrize("log_weight", [0, -3])
+def test_chains_in_different_real_modes_are_kept(log_weight):
+    target = two_modes(log_weight, width=1)
+    runs = [sample(target, seed=seed, draws=50) for seed in range(100)]
+
+    assert sum(diagnose(draws.positions).r_hat > 1.05 for draws in runs) >= 97
+
+
+def spike_and_slab(x, gradient):
+    """Modes of equal mass on each side of a wall at x[0] = 0. One is 1,000 times narrower in the rest."""
+    sd = 1e-3 if x[0] > 0 else 1.0
+    z = (x[0] * x[0] - 1) / 0.05
+    value, gradient[0] = -z * z / 2, -2 * x[0] * z / 0.05
+    for i in range(1, len(x)):
+        gradient[i] = -x[i] / sd**2
+        value += x[i] * gradient[i] / 2 - np.log(sd)
+    return value
+
+
+def test_a_low_but_wide_mode_is_not_taken_for_a_negligible_one():
+    target, counts = ToyTarget(spike_and_slab, 6, fast=True), []
+    for seed in range(5):
+        starts = iter([1.0, -1.0])
+        counts.append(started_at(target, lambda starts=starts: np.r_[next(starts), np.full(5, 1e-3)], seed))
+
+    assert counts == [[]] * 5
+
+
+def started_at(target, start, seed):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bmod.sampling.driver.starting_point", lambda *_: start())
+        return sample(target, chains=2, seed=seed, draws=10).choices["rescued_chains"]
+
+
+@pytest.mark.parametrize("warmup", [0, 1, 2, 5, 30])
+def test_any_length_of_warm_up_runs(warmup):
+    draws = sample(ToyTarget(standard_normal, 50, fast=True), warmup=warmup, draws=20)
+
+    assert np.isfinite(draws.positions).all()
+
+
+@pytest.mark.parametrize(
+    "options", [{"target_accept": 1}, {"target_accept": np.nan}, {"max_depth": 0}, {"max_depth": 40}]
+)
+def test_options_out_of_range_are_refused(options):
+    with pytest.raises(OptionError, match=next(iter(options))):
+        sample(ToyTarget(standard_normal, 1), options=options)
