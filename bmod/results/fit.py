@@ -1,8 +1,8 @@
 """The result of a run."""
 
-import io
 import textwrap
 from collections.abc import Iterator, Mapping
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -93,18 +93,20 @@ class Fit(Mapping[str, NDArray[Any]]):
 
     def save(self, path: str | PathLike[str] | None = None) -> Path:
         """Write the fit to `path`, or else to a new `fits/MODEL-N.nc`, and return where it is."""
-        from .netcdf import write  # Deferred, like every use of HDF5: a run need not be saved.
+        from .netcdf import encode  # Deferred, like every use of HDF5: a run need not be saved.
 
-        return storage.store(lambda file: write(self, file), path, Path(self.run.model).stem)
+        return storage.store(encode(self), path, Path(self.run.model).stem)
 
     def to_arviz(self) -> Any:
-        """What `arviz.from_netcdf` makes of the saved fit: `InferenceData`, or in ArviZ 1 a `DataTree`."""
+        """The groups of the fit file as `InferenceData`, or from ArviZ 1 on as a `DataTree`."""
         import arviz
+        import xarray
 
-        from .netcdf import write
+        from .netcdf import encode
 
-        write(self, file := io.BytesIO())
-        return arviz.from_netcdf(file, engine="h5netcdf")
+        with xarray.open_datatree(BytesIO(encode(self)), engine="h5netcdf") as tree:
+            tree.load()
+        return arviz.InferenceData.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
 
 
 def open_fit(path: str | PathLike[str]) -> Fit:

@@ -7,8 +7,9 @@ as with h5netcdf, which would add a sixth to a short run.
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields
+from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import h5py
 import numpy as np
@@ -26,7 +27,9 @@ _DRAW_AXES = ("chain", "draw")
 _ESCAPE = "__"  # Ends the name of a variable that is called like an axis. No name in a model ends so.
 
 
-def write(fit: Fit, stream: BinaryIO) -> None:
+def encode(fit: Fit) -> bytes:
+    """The file, made in memory because HDF5 does not recover from a write that fails."""
+    stream = BytesIO()
     draw_axes = dict(zip(_DRAW_AXES, map(np.arange, (fit.run.chains, fit.run.draws)), strict=True))
     with h5py.File(stream, "w", track_order=True) as file:
         file.attrs["bmod_format"] = FORMAT
@@ -48,6 +51,7 @@ def write(fit: Fit, stream: BinaryIO) -> None:
         ):
             if arrays:
                 _write_group(file, group, arrays, axes)
+    return stream.getvalue()
 
 
 def _write_group(file: h5py.File, title: str, arrays: Arrays, leading: Arrays) -> dict[str, h5py.Dataset]:

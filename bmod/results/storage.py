@@ -5,12 +5,11 @@ import os
 import re
 import secrets
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import BinaryIO
 
 from bmod.grammar.errors import BmodError
 
@@ -31,14 +30,13 @@ def check_writable(path: Destination) -> None:
         tempfile.TemporaryFile(dir=nearest).close()
 
 
-def store(write: Callable[[BinaryIO], None], path: Destination, model: str) -> Path:
+def store(content: bytes, path: Destination, model: str) -> Path:
     with _reported(path):
         folder = _DEFAULT_FOLDER if path is None else _replaceable(path).parent
         folder.mkdir(parents=True, exist_ok=True)
         unfinished = folder / f".bmod-{secrets.token_hex(8)}.tmp"
         try:
-            with unfinished.open("x+b") as file:
-                write(file)
+            unfinished.write_bytes(content)
             saved = _claim_new_name(folder, model) if path is None else Path(path)
             unfinished.replace(saved.resolve())
         finally:
