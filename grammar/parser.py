@@ -35,7 +35,8 @@ def _blocks(source: Source) -> tuple[ast.Block, ...]:
         read.append(Span(source, len(source.text), len(source.text)))
         return tuple(state.feed_token(Token("$END", "")).children)
     except UnexpectedToken as error:
-        accepted = {_spelling(parser, terminal) for terminal in state.accepts()}
+        terminals = state.accepts()  # type: ignore[no-untyped-call]
+        accepted = {_spelling(parser, terminal) for terminal in terminals}
         is_keyword = error.token.type != "NAME" and error.token.isidentifier() and error.token != "T"
         raise syntax_errors.unexpected(read[:-1], read[-1], accepted, is_keyword) from None
 

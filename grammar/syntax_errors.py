@@ -110,8 +110,12 @@ def _removed_syntax(statement: Sequence[Span], found: Span, accepted: set[str]) 
         return _old_arrow(replace(found, end=found.start + 2))
     after_declared_name = {"=", ",", ";"} <= accepted and len(statement) > 1
     if after_declared_name and (sizes := re.match(r"\[((?:[^][;]|\[[^]]*\])*)\]", rest)):
-        type = replace(statement[0], end=statement[-2].end).text
-        modern = f"array[{sizes[1]}] {'...' if statement[-2].text == ',' else type} {statement[-1].text}"
+        type, name = replace(statement[0], end=statement[-2].end).text, statement[-1].text
+        if ast.TYPES.get(statement[0].text, "int") not in ("int", "real") and "[" not in type:
+            return CompileError(
+                "sizes follow the type, not the name", found, f"write '{type}[{sizes[1]}] {name}'"
+            )
+        modern = f"array[{sizes[1]}] {'...' if statement[-2].text == ',' else type} {name}"
         return CompileError("array sizes after the name were removed from Stan", found, f"write '{modern}'")
     return None
 
@@ -144,9 +148,9 @@ def _missing_semicolon(before: Sequence[Span], found: Span, accepted: set[str]) 
 
 def _reserved_word(found: Span, accepted: set[str], is_keyword: bool) -> CompileError | None:
     is_used_as_name = re.match(r"\s*(?:[-+*/=~,;)\]]|in\b)", found.source.text[found.end :])
-    if is_keyword and "NAME" in accepted and (is_used_as_name or "NUMBER" not in accepted):
-        hint = "choose another name" if is_used_as_name else "a name was expected here"
-        return CompileError(f"'{found.text}' is a reserved word", found, hint)
+    names_a_function = "NUMBER" not in accepted and found.source.text.startswith("(", found.end)
+    if is_keyword and "NAME" in accepted and (is_used_as_name or names_a_function):
+        return CompileError(f"'{found.text}' is a reserved word", found, "choose another name")
     return None
 
 
@@ -193,6 +197,8 @@ def _hint(statement: Sequence[Span], found: Span, accepted: set[str], opened: Se
         return "to compare, write '=='"
     if found.text == "|" and "||" in accepted:
         return "'or' is written '||'; a single '|' follows the first argument of a density"
+    if found.text == "data" and "if" in accepted:
+        return "only an argument of a function can be marked 'data'"
     if found.text == "else":
         return "this 'else' follows no 'if'; several statements under one 'if' need braces"
     if found.text.startswith('"'):
@@ -223,7 +229,7 @@ def _in_words(accepted: set[str]) -> str:
     elif "real" in accepted:
         options = ["a type"]
     elif "NAME" in accepted:
-        options = ["a name"]
+        options, covered = ["a name"], {"["}
     if "STRING" in accepted:
         options.append("a string")
     if "~" in accepted and "=" in accepted:  # Any expression may begin a statement, but few may end one.

@@ -33,7 +33,7 @@ def words(parser: Lark, source: Source, including: tuple[Source, ...] = ()) -> I
     # `Lark.lex` would build a new lexer for every file.
     lexer = parser.parse_interactive(source.text, "program").lexer_thread
     try:
-        for token in lexer.lex(None):
+        for token in lexer.lex(None):  # type: ignore[no-untyped-call]
             word = Word(token.type, token.value)
             word.span = Span(source, token.start_pos, token.end_pos)
             if word.type == "INCLUDE":

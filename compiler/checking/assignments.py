@@ -44,6 +44,9 @@ def _place(node: ast.Expression, context: Context) -> Place:
     if symbol.origin not in ("local", context.block):
         raise messages.read_only(root, symbol)
     symbol.reassigned = True
+    mentions = [each for each in walk([place]) if isinstance(each, typed.Variable) and each.symbol is symbol]
+    if len(mentions) > 1:
+        raise messages.indexed_by_itself(mentions[1])
 
     inner = place.operand if isinstance(place, typed.Indexed) else None
     while isinstance(inner, typed.Indexed):

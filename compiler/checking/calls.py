@@ -1,6 +1,7 @@
 """Calls and operators, once their arguments have types."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from bmod.grammar import ast
 from bmod.grammar.source import Span
@@ -35,6 +36,13 @@ _BINARY = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class OverloadedName(typed.Expression):
+    """A user's function as an argument. Which overload it means is known once the call is resolved."""
+
+    name: ast.Name
+
+
 def operate(operator: str, operands: Arguments, span: Span) -> typed.LibraryCall:
     functions = (_UNARY if len(operands) == 1 else _BINARY)[operator].split()
     overloads = [overload for name in functions for overload in OVERLOADS.get(name, ())]
@@ -52,17 +60,20 @@ def truth(operand: typed.Expression) -> typed.Expression:
     return operate("!=", (operand, typed.Number(operand.span, operand.type, 0.0)), operand.span)
 
 
-def call(node: ast.Call, arguments: Arguments, context: Context) -> typed.LibraryCall | typed.UserCall:
+def candidates_for(node: ast.Call, context: Context) -> list[Candidate]:
+    """The functions that a call may mean, if it is spelt and placed as its name demands."""
     name = node.function
+    if name.text in context.variables and name.text not in OVERLOADS:
+        raise messages.not_callable(name)
     if not (candidates := context.functions.named(names.normalised(name.text))):
-        raise messages.unknown_function(name, context.functions.all_names(), name.text in context.variables)
+        raise messages.unknown_function(name, context.functions.all_names())
     is_conditioned = name.text.endswith(names.CONDITIONED)
     if node.has_bar and not is_conditioned:
         raise messages.stray_bar(name)
-    if is_conditioned and not node.has_bar and len(arguments) > 1:
+    if is_conditioned and not node.has_bar and len(node.arguments) > 1:
         raise messages.missing_bar(node)
     _check_placement(name, context)
-    return apply(name, candidates, arguments, node.span, context)
+    return candidates
 
 
 def apply(
@@ -102,11 +113,11 @@ def _bind_function(
     overload: Overload, arguments: tuple[typed.Expression, ...], context: Context
 ) -> tuple[typed.Expression, ...]:
     """The arguments, with the name of a function replaced by the overload of it that will be called."""
-    position = overload.parameters.index("function") if overload.callee else -1
+    position = overload.parameters.index("function") if overload.callee else None
     for index, argument in enumerate(arguments):
-        if argument.type == FUNCTION and index != position:
-            raise messages.function_as_value(argument.span.text, argument.span)
-    if not overload.callee:
+        if isinstance(argument, OverloadedName) and index != position:
+            raise messages.function_as_value(argument.name)
+    if not overload.callee or position is None:
         return arguments
 
     passed, result = overload.callee(tuple(argument.type for argument in arguments))
@@ -114,12 +125,13 @@ def _bind_function(
     fixed = len(overload.parameters) - (overload.parameters[-1] == "...")
     further = arguments[fixed:]
     supplied = len(passed) - len(further)
-    span = arguments[position].span
-    function = _callee(ast.Name(span, span.text), overload, passed, supplied, result, context)
+    named = arguments[position]
+    assert isinstance(named, OverloadedName)
+    function = _callee(named.name, overload, passed, supplied, result, context)
     _check_data_arguments(function, function.parameters[supplied:], further, context)
     return (
         *arguments[:position],
-        typed.FunctionName(span, FUNCTION, function),
+        typed.FunctionName(named.span, FUNCTION, function),
         *arguments[position + 1 : fixed],
         *map(promote, further, [parameter.type for parameter in function.parameters[supplied:]]),
     )

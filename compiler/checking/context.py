@@ -40,7 +40,12 @@ class Context:
     def lookup(self, name: ast.Name) -> typed.Symbol:
         if symbol := self.variables.get(name.text):
             return symbol
-        raise messages.undeclared(name, self.variables, is_function=bool(self.functions.named(name.text)))
+        if self.is_user_function(name):
+            raise messages.function_as_value(name)
+        raise messages.undeclared(name, self.variables, is_built_in=bool(self.functions.named(name.text)))
+
+    def is_user_function(self, name: ast.Name) -> bool:
+        return name.text not in self.variables and names.normalised(name.text) in self.functions.defined
 
     def in_function(self, *suffixes: str) -> bool:
         return self.function is not None and self.function.name.endswith(suffixes)

@@ -6,7 +6,7 @@ from bmod.grammar import ast
 from bmod.grammar.source import Span
 
 from ..types import FUNCTION, INT, MATRIX, REAL, ROW_VECTOR, VECTOR, VOID, Type
-from . import calls, messages, names, typed
+from . import calls, messages, typed
 from .context import Context
 from .overloading import promote
 
@@ -80,14 +80,14 @@ def check_condition(node: ast.Expression, context: Context) -> typed.Expression:
 
 
 def check_call(node: ast.Call, context: Context) -> typed.LibraryCall | typed.UserCall:
-    return calls.call(node, [_argument(argument, context) for argument in node.arguments], context)
+    candidates = calls.candidates_for(node, context)
+    arguments = [_argument(argument, context) for argument in node.arguments]
+    return calls.apply(node.function, candidates, arguments, node.span, context)
 
 
 def _argument(node: ast.Expression, context: Context) -> typed.Expression:
-    is_free = isinstance(node, ast.Name) and node.text not in context.variables
-    if is_free and names.normalised(node.span.text) in context.functions.defined:
-        # Which overload the name means is known only once the call has been resolved.
-        return typed.Expression(node.span, FUNCTION)
+    if isinstance(node, ast.Name) and context.is_user_function(node):
+        return calls.OverloadedName(node.span, FUNCTION, node)
     return check_expression(node, context)
 
 

@@ -62,8 +62,11 @@ def _register(function: typed.Function, functions: Functions) -> None:
     types = parameter_types(function)
     if earlier := _twin(function, functions.defined.get(function.name, [])):
         raise messages.redefined(function, earlier)
-    built_in = resolve(OVERLOADS.get(function.name, []), types)
-    if built_in and built_in[1] == types and not names.is_extra(function.name):
+    overloads = [] if names.is_extra(function.name) else OVERLOADS.get(function.name, [])
+    built_in = resolve(overloads, types)
+    if (built_in and built_in[1] == types) or any(
+        each.callee and "..." in each.parameters for each in overloads
+    ):
         raise messages.redefined_built_in(function)
     functions.defined.setdefault(function.name, []).append(function)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from bmod.grammar.errors import BmodError
 
-from .. import library
+from ..library import SUPPORTS
 from . import messages, names, typed
 from .traversal import walk
 
@@ -29,7 +29,7 @@ def _missing_bounds(program: typed.Program) -> Iterator[BmodError]:
     unstructured = {each.symbol: each for each in program.parameters if not each.structure}
     for density in _densities(program.model):
         family = names.family(density.overload.name)
-        support = getattr(library, "SUPPORTS", {}).get(family)
+        support = SUPPORTS.get(family)
         outcome = density.arguments[0]
         while isinstance(outcome, typed.Indexed):
             outcome = outcome.operand

@@ -55,11 +55,11 @@ def unsupported(feature: str, span: Span) -> CompileError:
 # Names
 
 
-def undeclared(name: ast.Name, visible: Iterable[str], is_function: bool) -> CompileError:
+def undeclared(name: ast.Name, visible: Iterable[str], is_built_in: bool) -> CompileError:
     if name.text == "lp__":
         return CompileError("'lp__' was removed from Stan", name.span, "use 'target +=' or 'target()'")
     hint = did_you_mean(name.text, visible)
-    if is_function and not hint:
+    if is_built_in and not hint:
         hint = f"there is a function of that name, which is called as '{name.text}(...)'"
     if name.text in ("true", "false"):
         hint = "write 1 for true and 0 for false"
@@ -138,19 +138,20 @@ def not_a_tuple(operand: Expression, span: Span) -> CompileError:
 # Calls
 
 
-def unknown_function(name: ast.Name, known: Collection[str], is_variable: bool) -> CompileError:
+def not_callable(name: ast.Name) -> CompileError:
+    hint = "index with '[', and multiply with '*'"
+    return CompileError(f"'{name.text}' is a variable, not a function", name.span, hint)
+
+
+def unknown_function(name: ast.Name, known: Collection[str]) -> CompileError:
     text = name.text
-    if is_variable:
-        return CompileError(
-            f"'{text}' is a variable, not a function", name.span, "index with '[', multiply with '*'"
-        )
     if text in _REMOVED:
         return CompileError(f"'{text}' was removed from Stan", name.span, f"write '{_REMOVED[text]}'")
     for old, suffixes in _REMOVED_SUFFIXES.items():
         for modern in (text.removesuffix(old) + suffix for suffix in suffixes):
             if text.endswith(old) and modern in known:
-                hint = f"write '{modern}(y | ...)'"
-                return CompileError(f"the suffix '{old}' was removed from Stan", name.span, hint)
+                message = f"the suffix '{old}' was removed from Stan"
+                return CompileError(message, name.span, f"write '{modern}(y | ...)'")
     family = names.family(text) if text.endswith((*names.CONDITIONED, "_rng")) else text
     relatives = [family + suffix for suffix in (*names.CONDITIONED, "_rng") if family + suffix in known]
     hint = f"for '{family}' there is {', '.join(relatives)}" if relatives else did_you_mean(text, known)
@@ -213,9 +214,9 @@ def unused_result(name: ast.Name, result: Type) -> CompileError:
     return CompileError(f"'{name.text}' returns {result}, which is not used", name.span, hint)
 
 
-def function_as_value(name: str, span: Span) -> CompileError:
+def function_as_value(name: ast.Name) -> CompileError:
     return CompileError(
-        f"'{name}' is a function, but a value is needed here", span, f"call it: '{name}(...)'"
+        f"'{name.text}' is a function, not a variable", name.span, f"call it: '{name.text}(...)'"
     )
 
 
@@ -366,6 +367,11 @@ def nested_multiple_index(span: Span) -> CompileError:
     return CompileError(message, span, "put the indices in one pair of brackets")
 
 
+def indexed_by_itself(variable: Variable) -> CompileError:
+    message = f"'{variable.symbol.name}' cannot be assigned to and used in its own index at once"
+    return CompileError(message, variable.span, "put the index in a variable first")
+
+
 def not_a_container(found: Expression) -> CompileError:
     hint = f"to count up to it, write '1:{found.span.text}'" if found.type == INT else None
     return CompileError(f"a loop needs a range or a container, but this is {found.type}", found.span, hint)
@@ -431,7 +437,7 @@ def redefined(function: Function, earlier: Function) -> CompileError:
 
 def redefined_built_in(function: Function) -> CompileError:
     hint = "choose another name, or delete the definition to use the built-in one"
-    return CompileError(f"{_signature(function)} is a built-in function", function.span, hint)
+    return CompileError(f"{_signature(function)} clashes with a built-in function", function.span, hint)
 
 
 def never_defined(function: Function) -> CompileError:

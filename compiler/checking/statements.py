@@ -97,6 +97,5 @@ def _return(node: ast.Jump, context: Context) -> typed.Jump:
     if (node.value is None) != (function.result == VOID):
         raise messages.bad_return(function, node.span)
     role = f"the result of '{function.name}'"
-    return typed.Jump(
-        node.span, "return", node.value and check_as(function.result, role, node.value, context)
-    )
+    value = check_as(function.result, role, node.value, context) if node.value else None
+    return typed.Jump(node.span, "return", value)

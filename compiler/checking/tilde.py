@@ -13,11 +13,12 @@ def check_tilde(node: ast.Tilde, context: Context) -> typed.Tilde:
     context.require("_lp", "a '~' statement", node.span)
     arguments = check_all((node.outcome, *node.arguments), context)
     family = node.family
-    candidates = [
-        each for suffix in names.DENSITIES for each in context.functions.named(family.text + suffix)
-    ]
-    if not candidates:
+    densities, masses = (context.functions.named(family.text + suffix) for suffix in names.DENSITIES)
+    if not densities and not masses:
         raise messages.unknown_distribution(family, context.functions.all_names())
+    # A mass function that fits wins, however few promotions a density would need.
+    is_discrete = choose(masses, tuple(argument.type for argument in arguments), family.span)
+    candidates = masses if is_discrete else densities + masses
     density = calls.apply(family, candidates, arguments, node.span, context)
     if not node.truncation or not (node.truncation.lower or node.truncation.upper):
         return typed.Tilde(node.span, density, None)
