@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, TypeVar, dataclass_transform
 
 from .source import Span
 
@@ -29,9 +29,30 @@ TYPES = {
 }
 
 
-@dataclass(frozen=True)
+_Class = TypeVar("_Class")
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+def _node(cls: type[_Class]) -> type[_Class]:
+    # Sharing `Node`'s comparison and repr, rather than generating them for each class, halves the import.
+    return dataclass(frozen=True, eq=False, repr=False)(cls)
+
+
+@_node
 class Node:
-    span: Span = field(compare=False, repr=False)
+    span: Span
+
+    def _content(self) -> tuple[object, ...]:
+        return tuple(value for name, value in vars(self).items() if name != "span")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._content() == other._content()
+
+    def __hash__(self) -> int:
+        return hash(self._content())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self._content()))})"
 
     def children(self) -> Iterator[Node]:
         for value in vars(self).values():
@@ -48,24 +69,24 @@ class Statement(Node):
     pass
 
 
-@dataclass(frozen=True)
+@_node
 class Name(Expression):
     text: str
 
 
-@dataclass(frozen=True)
+@_node
 class Number(Expression):
     """An integer, real or imaginary literal, as it was spelt."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@_node
 class Parenthesized(Expression):
     inner: Expression
 
 
-@dataclass(frozen=True)
+@_node
 class Unary(Expression):
     """A prefix operator, or the postfix `'`."""
 
@@ -73,40 +94,40 @@ class Unary(Expression):
     operand: Expression
 
 
-@dataclass(frozen=True)
+@_node
 class Binary(Expression):
     operator: str
     left: Expression
     right: Expression
 
 
-@dataclass(frozen=True)
+@_node
 class Conditional(Expression):
     condition: Expression
     then: Expression
     otherwise: Expression
 
 
-@dataclass(frozen=True)
+@_node
 class Call(Expression):
     function: Name
     arguments: tuple[Expression, ...]
     has_bar: bool = False  # Whether `|` follows the first argument.
 
 
-@dataclass(frozen=True)
+@_node
 class Slice(Node):
     first: Expression | None
     last: Expression | None
 
 
-@dataclass(frozen=True)
+@_node
 class Indexed(Expression):
     operand: Expression
     indices: tuple[Expression | Slice, ...]
 
 
-@dataclass(frozen=True)
+@_node
 class Collection(Expression):
     """`{a, b}`, `[a, b]` or `(a, b)`."""
 
@@ -114,7 +135,7 @@ class Collection(Expression):
     elements: tuple[Expression, ...]
 
 
-@dataclass(frozen=True)
+@_node
 class Projection(Expression):
     """A slot of a tuple: `pair.1`."""
 
@@ -126,18 +147,18 @@ class TargetValue(Expression):
     pass
 
 
-@dataclass(frozen=True)
+@_node
 class Text(Node):
     value: str
 
 
-@dataclass(frozen=True)
+@_node
 class Bound(Node):
     name: Name
     value: Expression
 
 
-@dataclass(frozen=True)
+@_node
 class Type(Node):
     """`array[dims] base<bounds>[sizes]`. A size that is left out, as in `array[,]`, is None."""
 
@@ -148,26 +169,26 @@ class Type(Node):
     members: tuple[Type, ...] = ()  # Of a tuple.
 
 
-@dataclass(frozen=True)
+@_node
 class Declared(Node):
     name: Name
     value: Expression | None = None
 
 
-@dataclass(frozen=True)
+@_node
 class Declaration(Statement):
     type: Type
     variables: tuple[Declared, ...]
 
 
-@dataclass(frozen=True)
+@_node
 class Parameter(Node):
     type: Type
     name: Name
     data_only: bool
 
 
-@dataclass(frozen=True)
+@_node
 class Function(Statement):
     result: Type
     name: Name
@@ -175,26 +196,26 @@ class Function(Statement):
     body: Scope | None  # None in a forward declaration.
 
 
-@dataclass(frozen=True)
+@_node
 class Assignment(Statement):
     place: Expression
     operator: str
     value: Expression
 
 
-@dataclass(frozen=True)
+@_node
 class Increment(Statement):
     total: Literal["target", "jacobian"]
     value: Expression
 
 
-@dataclass(frozen=True)
+@_node
 class Truncation(Node):
     lower: Expression | None
     upper: Expression | None
 
 
-@dataclass(frozen=True)
+@_node
 class Tilde(Statement):
     outcome: Expression
     family: Name
@@ -202,24 +223,24 @@ class Tilde(Statement):
     truncation: Truncation | None = None
 
 
-@dataclass(frozen=True)
+@_node
 class CallStatement(Statement):
     call: Call
 
 
-@dataclass(frozen=True)
+@_node
 class Message(Statement):
     kind: Literal["print", "reject", "fatal_error"]
     parts: tuple[Text | Expression, ...]
 
 
-@dataclass(frozen=True)
+@_node
 class Jump(Statement):
     kind: Literal["break", "continue", "return"]
     value: Expression | None = None
 
 
-@dataclass(frozen=True)
+@_node
 class Scope(Statement):
     body: tuple[Statement, ...]
     profile: Text | None = None
@@ -229,20 +250,20 @@ class Skip(Statement):
     """A lone semicolon."""
 
 
-@dataclass(frozen=True)
+@_node
 class If(Statement):
     condition: Expression
     then: Statement
     otherwise: Statement | None = None
 
 
-@dataclass(frozen=True)
+@_node
 class While(Statement):
     condition: Expression
     body: Statement
 
 
-@dataclass(frozen=True)
+@_node
 class For(Statement):
     name: Name
     first: Expression
@@ -250,19 +271,19 @@ class For(Statement):
     body: Statement
 
 
-@dataclass(frozen=True)
+@_node
 class ForEach(Statement):
     name: Name
     container: Expression
     body: Statement
 
 
-@dataclass(frozen=True)
+@_node
 class Block(Node):
     name: str
     body: tuple[Statement, ...]
 
 
-@dataclass(frozen=True)
+@_node
 class Program(Node):
     blocks: tuple[Block, ...]  # Those that were written, in the order of BLOCKS.

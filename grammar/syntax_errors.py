@@ -189,13 +189,13 @@ def _hint(statement: Sequence[Span], found: Span, accepted: set[str], opened: Se
         )
     if last == found.text == "*":
         return "a power is written with '^'"
-    if last == found.text and last in ("+", "-"):
+    if last in ("+", "-") and found.text == ";" and [span.text for span in statement[-2:]] == [last, last]:
         return f"write '{last}= 1'"
     if last == "target":
         return "add to it with 'target +=', and read it with 'target()'"
-    if found.text == "=" and "==" in accepted:
+    if found.text == "=" and ")" in accepted:
         return "to compare, write '=='"
-    if found.text == "|" and "||" in accepted:
+    if found.text == "|":
         return "'or' is written '||'; a single '|' follows the first argument of a density"
     if found.text == "data" and "if" in accepted:
         return "only an argument of a function can be marked 'data'"

@@ -1,6 +1,7 @@
 """Everything that the checker says, in one place so that it speaks with one voice."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from difflib import get_close_matches
 
 from bmod.grammar import ast
 from bmod.grammar.errors import BmodError, CompileError, did_you_mean
@@ -46,6 +47,11 @@ def _lines(heading: str, lines: Iterable[str]) -> str:
 
 def _place(span: Span, seen_from: Span) -> str:
     return f"line {span.line}" + ("" if span.source == seen_from.source else f" of {span.source.name}")
+
+
+def _nearest_function(name: str, known: Iterable[str]) -> str | None:
+    """Stricter than for variables: the name may be right, and one of Stan's that the library lacks."""
+    return did_you_mean(name, get_close_matches(name.lower(), known, cutoff=0.8))
 
 
 def unsupported(feature: str, span: Span) -> CompileError:
@@ -154,7 +160,7 @@ def unknown_function(name: ast.Name, known: Collection[str]) -> CompileError:
                 return CompileError(message, name.span, f"write '{modern}(y | ...)'")
     family = names.family(text) if text.endswith((*names.CONDITIONED, "_rng")) else text
     relatives = [family + suffix for suffix in (*names.CONDITIONED, "_rng") if family + suffix in known]
-    hint = f"for '{family}' there is {', '.join(relatives)}" if relatives else did_you_mean(text, known)
+    hint = f"for '{family}' there is {', '.join(relatives)}" if relatives else _nearest_function(text, known)
     return CompileError(f"bmod has no function '{text}'", name.span, hint)
 
 
@@ -241,7 +247,9 @@ def unknown_distribution(family: ast.Name, known: Collection[str]) -> CompileErr
         hint = f"rename '{text}_log' to '{text}_lpdf' or '{text}_lpmf'"
         return CompileError("the suffix '_log' was removed from Stan", family.span, hint)
     families = [names.family(name) for name in known if name.endswith(names.DENSITIES)]
-    hint = did_you_mean(text, families) or f"define '{text}_lpdf' or '{text}_lpmf' in the 'functions' block"
+    hint = (
+        _nearest_function(text, families) or f"define '{text}_lpdf' or '{text}_lpmf' in the 'functions' block"
+    )
     return CompileError(f"bmod has no distribution '{text}'", family.span, hint)
 
 

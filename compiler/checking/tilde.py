@@ -11,11 +11,11 @@ from .overloading import Candidate, choose
 
 def check_tilde(node: ast.Tilde, context: Context) -> typed.Tilde:
     context.require("_lp", "a '~' statement", node.span)
-    arguments = check_all((node.outcome, *node.arguments), context)
     family = node.family
     densities, masses = (context.functions.named(family.text + suffix) for suffix in names.DENSITIES)
     if not densities and not masses:
         raise messages.unknown_distribution(family, context.functions.all_names())
+    arguments = check_all((node.outcome, *node.arguments), context)
     # A mass function that fits wins, however few promotions a density would need.
     is_discrete = choose(masses, tuple(argument.type for argument in arguments), family.span)
     candidates = masses if is_discrete else densities + masses
