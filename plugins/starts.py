@@ -11,11 +11,10 @@ from .target import Array, Target
 
 # Stan's box first. Smaller ones avoid overflow, and larger ones reach a support far from zero.
 _RADII = (2.0,) * 100 + (1.0, 0.3, 0.1, 0.01, 5.0, 20.0, 100.0, 1000.0) * 25
-_CANDIDATES = 4
 
 
-def starting_point(target: Target, rng: Generator, mirrored: bool = False) -> Array:
-    """The best of a few random points with a finite value and gradient.
+def starting_point(target: Target, rng: Generator, candidates: int = 16, mirrored: bool = False) -> Array:
+    """The best of `candidates` random points with a finite value and gradient.
 
     With `mirrored`, an equal generator tries the same points on the opposite side of the origin.
     """
@@ -27,7 +26,7 @@ def starting_point(target: Target, rng: Generator, mirrored: bool = False) -> Ar
             usable.append((value, x))
         else:
             failed.append(x)
-        if len(usable) == _CANDIDATES:
+        if len(usable) == candidates:
             break
     if not usable:
         raise _no_start(target, failed[0])

@@ -1,1 +1,1 @@
-"""The parts that Hamiltonian samplers share: integrator, metric, adaptation and rescue."""
+"""The parts that Hamiltonian samplers share: integrator, metric, adaptation and warm-up."""

@@ -8,7 +8,7 @@ from .moments import add_draw, hand_over
 from .step_size import restart_step, settle_step, tune_step
 
 # Shares of warm-up. Early windows are short, so that the way in from the start is soon forgotten.
-EARLY, _METRIC_FROZEN = 0.3, 0.85
+_EARLY, _METRIC_FROZEN = 0.3, 0.85
 _EARLY_WINDOW, _LATE_WINDOW_SHARE = 10, 0.2
 _LEAST_DRAWS = 3
 
@@ -29,7 +29,7 @@ def adapt(chain: Chain, moved: bool, acceptance: float, symmetric_acceptance: fl
     tune_step(step, acceptance if share < 0.5 else symmetric_acceptance)
     if moved and share < _METRIC_FROZEN:
         _learn_metric(chain, share)
-    if tally["iteration"] == int(EARLY * len(chain.history)):
+    if tally["iteration"] == int(_EARLY * len(chain.history)):
         settle_step(step)
         restart_step(step)
     if tally["iteration"] == len(chain.history) - 1:
@@ -43,7 +43,7 @@ def _learn_metric(chain: Chain, share: float) -> None:
     tally["younger_count"] += 1
     add_draw(chain.older, tally["older_count"], chain.position, chain.gradient)
     add_draw(chain.younger, tally["younger_count"], chain.position, chain.gradient)
-    window = _EARLY_WINDOW if share < EARLY else max(_EARLY_WINDOW, _LATE_WINDOW_SHARE * len(chain.history))
+    window = _EARLY_WINDOW if share < _EARLY else max(_EARLY_WINDOW, _LATE_WINDOW_SHARE * len(chain.history))
     if tally["younger_count"] >= window and share + _LATE_WINDOW_SHARE < _METRIC_FROZEN:
         hand_over(chain.younger, chain.older)
         tally["older_count"], tally["younger_count"] = tally["younger_count"], 0

@@ -14,7 +14,7 @@ from .step_size import new_step
 _TALLY = np.dtype(
     [("log_density", float)]
     + [(name, np.int64) for name in ("iteration", "evaluations", "older_count", "younger_count")]
-    + [(name, np.int64) for name in ("rescues", "rejected_draws", "cut_short_draws")]
+    + [(name, np.int64) for name in ("extra_iterations", "rescues", "rejected_draws", "cut_short_draws")]
 )
 
 

@@ -25,10 +25,6 @@ def first_metric(gradient: Array) -> Metric:
     return Metric(np.maximum(np.maximum(np.abs(gradient), 1) ** -0.5, _SMALLEST_SCALE))
 
 
-def log_volume(metric: Metric) -> float:
-    return float(np.log(metric.scale).sum())
-
-
 @compiled
 def move(metric: Metric, position: Array, step: float, momentum: Array, out: Array) -> None:
     """out = position + step A momentum."""

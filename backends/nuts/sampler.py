@@ -8,12 +8,14 @@ from bmod.plugins import Array, Batch, Chains, Doubt, Report, Target
 from bmod.plugins.kernels import Kernel, Model, copy
 from bmod.plugins.target import native_per_thread
 
-from ..hamiltonian import rescue
 from ..hamiltonian.adaptation import adapt, warmup_share
 from ..hamiltonian.chain import Chain, new_chain
+from ..hamiltonian.warmup import OPENING, warm_up
 from . import NutsOptions
 from .trajectory import STATS, Workspace, new_workspace, transition
 
+# Long trajectories are wasted while the metric is a guess, and on chains that are about to be rescued.
+_OPENING_DEPTH = 6
 _TOLERATED_CUT_SHORT = 0.05  # The share of draws that may reach the depth limit without a warning.
 
 
@@ -26,7 +28,7 @@ class Nuts:
         return new_chain(self._target, start, self._options.target_accept)
 
     def warm_up(self, chains: Chains[Chain], n: int) -> None:
-        rescue.warm_up(chains, self.advance, n)
+        warm_up(chains, self.advance, n)
 
     def advance(self, chain: Chain, n: int, rng: Generator) -> Batch:
         dim, max_depth, native = self._target.dim, self._options.max_depth, self._native()
@@ -48,6 +50,7 @@ class Nuts:
         choices = {
             "metric": "diagonal",
             "step_size": [float(chain.step["size"][0]) for chain in chains],
+            "extra_warmup": int(tallies["extra_iterations"][0]),
             "rescued_chains": (np.flatnonzero(tallies["rescues"]) + 1).tolist(),
         }
         return Report(tuple(doubts), choices, int(tallies["evaluations"].sum()))
@@ -80,12 +83,13 @@ def _advance(
 ) -> int:
     tally = chain.tally[0]
     for index in range(len(positions)):
-        draw = stats[index]
-        fault, moved, symmetric_acceptance = transition(model, chain, max_depth, work, rng, draw)
+        draw, share = stats[index], warmup_share(chain)
+        depth = min(max_depth, _OPENING_DEPTH) if share < OPENING else max_depth
+        fault, moved, symmetric_acceptance = transition(model, chain, depth, work, rng, draw)
         if fault:
             return fault
         copy(chain.position, positions[index])
-        if warmup_share(chain) < 1:
+        if share < 1:
             adapt(chain, moved, draw["acceptance_rate"], symmetric_acceptance)
         else:
             tally["rejected_draws"] += draw["rejected"]

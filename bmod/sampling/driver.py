@@ -98,9 +98,7 @@ def _sample(
     rngs = [plan.rng(_MOVES, chain) for chain in range(plan.chains)]
 
     def init(chain: int) -> Any:
-        # Chains start in pairs on opposite sides, so that mirror-image modes are both found.
-        pair, side = divmod(chain, 2)
-        return sampler.init(starting_point(target, plan.rng(_STARTS, pair), bool(side)), rngs[chain])
+        return sampler.init(_start(target, plan, chain), rngs[chain])
 
     progress.begin_chains(plan.chains, plan.warmup, plan.draws)
     chains = ThreadedChains(workers.map(init, range(plan.chains)), rngs, workers, progress)
@@ -113,6 +111,16 @@ def _sample(
     report = sampler.report(chains.states) if hasattr(sampler, "report") else Report()
     evaluations = target.evaluations + report.native_evaluations
     return Draws(positions, stats, evaluations, report.doubts, report.choices, plan.seed, plan.warmup, True)
+
+
+def _start(target: Target, plan: _Plan, chain: int) -> Array:
+    """Chains start in pairs on opposite sides, so that mirror-image modes are both found.
+
+    The first pair chooses with care, so that some chain finds the bulk of the mass. The others stay
+    dispersed, to find whatever else there is.
+    """
+    pair, side = divmod(chain, 2)
+    return starting_point(target, plan.rng(_STARTS, pair), 2 if pair else 16, mirrored=bool(side))
 
 
 def _approximate(method: Approximation, target: SupervisedTarget, plan: _Plan, progress: Progress) -> Draws:

@@ -160,7 +160,7 @@ def test_a_low_but_wide_mode_is_not_taken_for_a_negligible_one():
 
 def started_at(target, start, seed):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bmod.sampling.driver.starting_point", lambda *_: start())
+        patch.setattr("bmod.sampling.driver._start", lambda *_: start())
         return sample(target, chains=2, seed=seed, draws=10).choices["rescued_chains"]
 
 

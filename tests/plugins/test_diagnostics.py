@@ -25,7 +25,6 @@ CHAINS = {
     "heavy tails": autoregressive(0.5) / autoregressive(0.5, seed=1),
     "tied": np.round(autoregressive(0.8)),
     "binary": autoregressive(0.8) > 1,
-    "far from zero": 1e6 + autoregressive(0.5),
 }
 
 
@@ -50,6 +49,12 @@ def test_many_parameters_at_once_equal_each_alone():
 
     assert together.r_hat.shape == (9, 10)
     np.testing.assert_allclose(np.reshape(together, (8, 90)).T, [diagnose(column) for column in columns])
+
+
+def test_a_huge_offset_loses_no_accuracy():
+    draws = autoregressive(0.5)
+
+    np.testing.assert_allclose(diagnose(1e9 + draws)[4:], diagnose(draws)[4:], rtol=1e-4)
 
 
 def test_one_drifting_chain_has_a_high_r_hat():
