@@ -1,5 +1,7 @@
 """The built-in functions, distributions and constraints, each written once over the IR builder."""
 
+from . import algebra, covariances, reductions, scalars, shapes  # noqa: F401  Importing registers.
+from .distributions import SUPPORTS
 from .registry import OVERLOADS, Overload, promotions, resolve
 
-__all__ = ["OVERLOADS", "Overload", "promotions", "resolve"]
+__all__ = ["OVERLOADS", "SUPPORTS", "Overload", "promotions", "resolve"]

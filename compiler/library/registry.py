@@ -56,7 +56,9 @@ class Overload:
         if len(words) != len(given):
             return None
         variables = _bind(words, given)
-        promoted = tuple(t for word, type in zip(words, given, strict=True) if (t := _fit(word, type, variables)))
+        promoted = tuple(
+            t for word, type in zip(words, given, strict=True) if (t := _fit(word, type, variables))
+        )
         if len(promoted) != len(given):
             return None
         result = _concrete(self.result, variables) if isinstance(self.result, str) else self.result(promoted)

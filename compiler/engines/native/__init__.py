@@ -1,0 +1,1 @@
+"""IR as machine code, by way of LLVM."""

@@ -1,0 +1,47 @@
+"""What generated code and Python agree on: the fields of a context, and the meaning of a status."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from ...ir import statements as ir
+from ...ir.analysis import Name
+from ...ir.values import Kind
+
+# SIMD code may read, and write back unchanged, this many elements on either side of any buffer.
+PADDING = 16
+DEEPEST_RECURSION = 1000
+
+
+class Field(IntEnum):
+    """Positions in a context, which is an array of 64-bit words."""
+
+    CANCELLED = 0
+    SHARED = 1  # The address of the slots in which `prepare` finds its inputs and leaves its results.
+    RANDOM = 2
+    PRINT = 3
+    # Three regions of scratch memory. Each has its start, its end, and its top during a call of a procedure.
+    HEAP = 4
+    TAPE = 7
+    PASSED = 10
+    FAULT_VALUES = 13
+    COUNT = 48
+
+
+REGIONS = (Field.HEAP, Field.TAPE, Field.PASSED)
+
+CANCELLED = ir.Fault("the evaluation was cancelled", None, "fatal")
+OUT_OF_MEMORY = ir.Fault("the model needs more scratch memory than the limit of {limit}", None, "fatal")
+
+
+@dataclass
+class Tables:
+    """What the numbers in one model's generated code stand for."""
+
+    slots: dict[Name, int] = field(default_factory=dict)
+    faults: list[tuple[ir.Fault, tuple[Kind, ...]]] = field(default_factory=list)
+    prints: list[ir.Print] = field(default_factory=list)
+
+    def status(self, fault: ir.Fault, kinds: tuple[Kind, ...] = ()) -> int:
+        """A new status: positive if the fault only rejects the point, and negative if it is fatal."""
+        self.faults.append((fault, kinds))
+        return -len(self.faults) if fault.severity == "fatal" else len(self.faults)

@@ -1,0 +1,97 @@
+"""Runs `prepare`, and keeps its results for all the other routines of a model."""
+
+import ctypes
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bmod.grammar.errors import DataError
+
+from ...ir import statements as ir
+from ...ir.analysis import Name
+from ...ir.values import Buffer, Const, Expr
+from .context import Context, padded
+from .emitter import Module
+from .jit import Library, Processor
+from .layout import Tables
+
+_LEAST_SCRATCH = 2**32  # Bytes of address space for each region; only what is used takes memory.
+_SCRATCH_PER_DATA_BYTE = 8
+
+
+class Routine:
+    """One compiled function. Calling it releases the GIL."""
+
+    def __init__(self, library: Library, name: str, arguments: int) -> None:
+        self._library, self.address = library, library.address(name)
+        self.call: Callable[..., int] = ctypes.CFUNCTYPE(
+            ctypes.c_int32, *[ctypes.c_void_p] * (1 + arguments)
+        )(self.address)
+
+
+class Prepared:
+    def __init__(
+        self,
+        prepare: ir.Block,
+        inputs: Mapping[Name, Any],
+        exports: Collection[Name],
+        processor: Processor,
+        rng: np.random.Generator,
+    ) -> None:
+        """`inputs` has a number for each scalar, and for each buffer an array in the order of storage."""
+        self._processor = processor
+        self._tables = Tables({name: slot for slot, name in enumerate({**inputs, **dict.fromkeys(exports)})})
+        self._shared = np.zeros(len(self._tables.slots), np.int64)
+        self._arrays = [self._bind(name, value) for name, value in inputs.items()]
+        self._limit = _LEAST_SCRATCH + _SCRATCH_PER_DATA_BYTE * sum(array.nbytes for array in self._arrays)
+
+        routine = self.compile(
+            (), prepare, optimise=False, exports=[name for name in exports if name not in inputs]
+        )
+        self._context = context = self.context()  # Its heap holds the exported buffers.
+        context.use_random(rng)
+        if status := context.interruptibly(lambda: routine.call(context.address)):
+            raise context.error(status, DataError)
+
+    def _bind(self, name: Name, value: Any) -> NDArray[Any]:
+        array = padded(np.size(value), name.kind)
+        array.reshape(np.shape(value))[...] = value
+        self._shared[self._tables.slots[name]] = (
+            array.ctypes.data if isinstance(name, Buffer) else array.view(np.int64)[0]
+        )
+        return array
+
+    def context(self) -> Context:
+        return Context(self._tables, self._shared, self._limit)
+
+    def compile(
+        self,
+        arguments: Sequence[Buffer],
+        body: ir.Block,
+        optimise: bool = True,
+        exports: Collection[Name] = (),
+        by_rows: bool = False,
+    ) -> Routine:
+        """With `by_rows`, the routine is that of `Module.over_rows`."""
+        module = Module(self._tables)
+        module.routine("routine", arguments, body, exports)
+        if by_rows:
+            module.over_rows("rows", "routine", arguments)
+        library = Library(module.text(), self._processor, optimise)
+        return Routine(library, "rows" if by_rows else "routine", len(arguments) + by_rows)
+
+    def scalar(self, value: Expr) -> Any:
+        if isinstance(value, Const):
+            return value.value
+        return self._shared[self._tables.slots[value] :].view(value.kind)[0]
+
+    def __getitem__(self, name: Name) -> Any:
+        """An input or export: a number, or a flat view of a buffer."""
+        if isinstance(name, Expr):
+            return self.scalar(name)
+        size = math.prod(int(self.scalar(size)) for size in name.shape)
+        memory = (ctypes.c_int64 * size).from_address(int(self._shared[self._tables.slots[name]]))
+        return np.frombuffer(memory, name.kind, size)

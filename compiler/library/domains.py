@@ -1,0 +1,59 @@
+"""The sets that arguments must lie in, and the checks that name the argument which does not."""
+
+import math
+from dataclasses import dataclass
+
+from ..ir import Expr, check
+from ..ir.builder import quoted, site
+from ..ir.values import TRUE, Index, Kind
+from .arrays import Array, Value
+
+
+@dataclass(frozen=True, slots=True)
+class Domain:
+    """An interval. An open end at infinity excludes the infinity; NaN is in no domain."""
+
+    description: str
+    low: float = -math.inf
+    high: float = math.inf
+    ends: str = "[]"
+    kind: Kind = float
+
+    def holds(self, x: Expr) -> Expr:
+        if self.kind is float and (self.low, self.high) == (-math.inf, math.inf):
+            return x.eq(x) if self.ends == "[]" else abs(x) < math.inf
+        above, below = (x >= self.low if self.ends[0] == "[" else x > self.low), TRUE
+        if self.high < math.inf or self.ends[1] == ")":
+            below = x <= self.high if self.ends[1] == "]" else x < self.high
+        return above & below
+
+
+NUMBER = Domain("a number")
+FINITE = Domain("finite", ends="()")
+POSITIVE = Domain("positive and finite", 0, ends="()")
+NONNEGATIVE = Domain("zero or more", 0)
+FINITE_NONNEGATIVE = Domain("finite and zero or more", 0, ends="[)")
+PROBABILITY = Domain("between 0 and 1", 0, 1)
+COUNT = Domain("zero or more", 0, kind=int)
+BINARY = Domain("0 or 1", 0, 1, kind=int)
+
+
+def check_argument(position: int, holds: Expr, demand: str, value: Expr, index: Index = ()) -> None:
+    """Reject unless `holds`, as in "normal: sigma must be positive, but element 3 of 's' is -1"."""
+    here = site()
+    span = here.arguments[position] if position < len(here.arguments) else None
+    subject = quoted(span) if span else "it"
+    if index:
+        subject = f"element [{','.join(['{}'] * len(index))}] of {subject}"
+    check(
+        holds, f"{here.function}: {demand}, but {subject} is {{}}", *(i + 1 for i in index), value, span=span
+    )
+
+
+def check_within(position: int, name: str, domain: Domain, value: Value, index: Index = ()) -> None:
+    """Check a scalar, which is the element at `index` if there is one, or all of a container."""
+    if isinstance(value, Array):
+        for each in value.indices():
+            check_within(position, name, domain, value[each], each)
+    else:
+        check_argument(position, domain.holds(value), f"{name} must be {domain.description}", value, index)

@@ -1,0 +1,100 @@
+"""A declaration's constraint, applied to a whole variable."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bmod.grammar.errors import CompileError
+
+from ..checking import typed
+from ..ir import Buffer, Expr, check, loop, loops, require
+from ..ir.values import Index
+from ..library.arrays import Array, Value, at, flatten, in_memory, laid_out, product, shape_of, vector
+from ..library.bounds import Bounds
+from ..library.special import is_finite
+from ..library.structures import STRUCTURES, Structure
+from . import expressions
+from .scope import Scope
+
+
+@dataclass(frozen=True)
+class Constraint:
+    node: typed.Declaration
+    shape: Index
+
+    @property
+    def structure(self) -> Structure | None:
+        if (name := self.node.structure) and name not in STRUCTURES:
+            raise CompileError(f"the type {name} is not supported yet", self.node.span)
+        return STRUCTURES.get(name or "")
+
+    @property
+    def outer(self) -> Index:
+        return self.shape[: self.node.symbol.type.dims]
+
+    @property
+    def inner(self) -> Index:
+        return self.shape[len(self.outer) :]
+
+    def free_size(self) -> Expr:
+        return product((*self.outer, self.structure.free_size(*self.inner)) if self.structure else self.shape)
+
+    def constrain(self, free: Callable[[Expr], Expr], scope: Scope) -> Value:
+        """The variable, from its unconstrained values."""
+        symbol, structure = self.node.symbol, self.structure
+        result = view = laid_out(symbol.type, self.shape, free, cheap=True)
+        if structure:
+            result, size = (
+                Array.new(symbol.type, *self.shape, name=symbol.name),
+                structure.free_size(*self.inner),
+            )
+            for outer in loops(self.outer):
+                start = flatten(outer, self.outer) * size
+                own = vector(size, lambda i: free(start + i), cheap=True)  # noqa: B023
+                part = structure.constrain(own, scope.target, *self.inner)
+                for index in part.indices():
+                    result[*outer, *index] = part[index]
+        elif self.node.bounds:
+            bounds, result = self._bounds(scope), Array.new(symbol.type, *self.shape, name=symbol.name)
+            for index in view.indices():
+                result[index] = bounds(index).constrain(view[index], scope.target, symbol.name)
+        return result if self.shape else result[()]
+
+    def unconstrain(self, value: Array, write: Callable[[Expr, Expr], None], scope: Scope) -> None:
+        def keep(position: Expr, free: Expr) -> None:
+            name = self.node.symbol.name
+            check(is_finite(free), f"'{name}' must be finite, and not on the edge of its constraint")
+            write(position, free)
+
+        self.validate(value, scope)
+        if structure := self.structure:
+            for outer, part in value.parts(len(self.inner)):
+                free = structure.unconstrain(part)
+                for i in loop(free.size):
+                    keep(flatten(outer, self.outer) * free.size + i, free[i])
+            return
+        bounds = self._bounds(scope)
+        for index in value.indices():
+            position = flatten(in_memory(value.type, index), in_memory(value.type, self.shape))
+            keep(position, bounds(index).unconstrain(value[index]))
+
+    def validate(self, value: Value, scope: Scope) -> None:
+        if self.structure and isinstance(value, Array):
+            for outer, part in value.parts(len(self.inner)):
+                self.structure.validate(part, self._subject(outer), *(i + 1 for i in outer))
+        elif self.node.bounds:
+            bounds = self._bounds(scope)
+            for index in value.indices() if isinstance(value, Array) else [()]:
+                bounds(index).validate(at(value, index), self._subject(index), *(i + 1 for i in index))
+
+    def _subject(self, index: Index) -> str:
+        return "'" + self.node.symbol.name + (f"[{','.join(['{}'] * len(index))}]" if index else "") + "'"
+
+    def _bounds(self, scope: Scope) -> Callable[[Index], Bounds]:
+        values = {word: expressions.evaluate(node, scope) for word, node in self.node.bounds.items()}
+        for word, value in values.items():
+            for size, own in zip(shape_of(value)[::-1], self.shape[::-1], strict=False):
+                message = f"'{self.node.symbol.name}' has size {{}}, but its {word} has size {{}}"
+                require(size.eq(own), message, own, size, span=self.node.bounds[word].span)
+        return lambda index: Bounds(
+            **{word: at(value, index[len(index) - len(shape_of(value)) :]) for word, value in values.items()}
+        )

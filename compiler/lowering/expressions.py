@@ -1,0 +1,143 @@
+"""Expressions, as scalars and lazy arrays."""
+
+from functools import partial
+from typing import Any
+
+from bmod.grammar.errors import CompileError
+
+from ..checking import typed
+from ..ir import Const, Expr, choose, convert, lift, require, select
+from ..ir.builder import Site, at_site, branch
+from ..library.arrays import Array, Value, at, kind_of, shape_of
+from ..types import VOID, Type
+from . import calls
+from .indexing import Range, Selection
+from .passing import receive, send
+from .scope import Scope
+
+
+def evaluate(node: typed.Expression, scope: Scope) -> Value:
+    match node:
+        case typed.Number(value=value):
+            return lift(kind_of(node.type)(value))
+        case typed.Variable(symbol=symbol):
+            return scope.read(symbol)
+        case typed.Promotion(operand=operand):
+            return as_type(evaluate(operand, scope), node.type)
+        case typed.LibraryCall():
+            return _library_call(node, scope)
+        case typed.UserCall(function=function, arguments=arguments):
+            return calls.call(function, scope, *(evaluate(argument, scope) for argument in arguments))
+        case typed.Logical(operator=operator, left=left, right=right):
+            first, second = holds(left, scope), partial(holds, right, scope)
+            sides = (second, lambda: False) if operator == "&&" else (lambda: True, second)
+            return convert(choose(first, *sides, kind=bool), int)
+        case typed.Conditional():
+            return _conditional(node, scope)
+        case typed.Stack():
+            return _stack(node, scope)
+        case typed.Indexed():
+            whole, chosen = selection(node, scope)
+            part = Array(node.type, chosen.shape, lambda *index: whole[chosen.locate(*index)], whole.cheap)
+            return part if part.shape else part[()]
+        case typed.TargetValue():
+            if scope.in_procedure:
+                raise CompileError("target() is not supported in a recursive function", node.span)
+            return scope.target[()]
+    raise TypeError(node)
+
+
+def scalar(node: typed.Expression, scope: Scope) -> Expr:
+    value = evaluate(node, scope)
+    assert isinstance(value, Expr)
+    return value
+
+
+def container(node: typed.Expression, scope: Scope) -> Array:
+    value = evaluate(node, scope)
+    assert isinstance(value, Array)
+    return value
+
+
+def holds(node: typed.Expression, scope: Scope) -> Expr:
+    return convert(scalar(node, scope), bool)
+
+
+def as_type(value: Value | float, type: Type) -> Value:
+    return value.retyped(type) if isinstance(value, Array) else convert(lift(value), kind_of(type))
+
+
+def selection(node: typed.Expression, scope: Scope) -> tuple[Array, Selection]:
+    """The container under all of an expression's brackets, and what they select of it."""
+    if not isinstance(node, typed.Indexed):
+        whole = scope.values[node.symbol] if isinstance(node, typed.Variable) else evaluate(node, scope)
+        assert isinstance(whole, Array)
+        return whole, Selection(whole.shape)
+
+    def index(given: typed.Expression | typed.Slice) -> Value | Range:
+        if isinstance(given, typed.Expression):
+            return evaluate(given, scope)
+        return Range(*(end and scalar(end, scope) for end in (given.first, given.last)))
+
+    whole, outer = selection(node.operand, scope)
+    return whole, outer.select([index(given) for given in node.indices], node.operand.span, node.span)
+
+
+def site_of(node: typed.LibraryCall) -> Site:
+    return Site(node.span, tuple(argument.span for argument in node.arguments), node.overload.name)
+
+
+def _library_call(node: typed.LibraryCall, scope: Scope) -> Value:
+    # A long sum leans to the left, so it is walked in a loop rather than by recursion.
+    spine = [node]
+    while spine[-1].arguments and isinstance(first := spine[-1].arguments[0], typed.LibraryCall):
+        spine.append(first)
+    done: list[Any] = []
+    for depth, call in enumerate(reversed(spine), 1):
+        arguments = [*done, *(_argument(argument, scope) for argument in call.arguments[len(done) :])]
+        with at_site(site_of(call)):
+            result = call.overload.build(*arguments)
+        value = lift(0) if call.type == VOID else as_type(result, call.type)
+        done = [value.stored() if isinstance(value, Array) and depth % _LONGEST_LAZY_CHAIN == 0 else value]
+    return value
+
+
+_LONGEST_LAZY_CHAIN = 32  # An element of a lazy array is computed by recursion.
+
+
+def _argument(node: typed.Expression, scope: Scope) -> Any:
+    if isinstance(node, typed.FunctionName):
+        return partial(calls.call, node.function, scope)
+    return evaluate(node, scope)
+
+
+def _conditional(node: typed.Conditional, scope: Scope) -> Value:
+    condition = holds(node.condition, scope)
+    then, otherwise = (partial(evaluate, side, scope) for side in (node.then, node.otherwise))
+    if isinstance(condition, Const):
+        return then() if condition.value else otherwise()
+    if node.type.rank:
+        branch(condition, lambda: send(then()), lambda: send(otherwise()))
+        return receive(node.type)
+    sides = [partial(scalar, side, scope) for side in (node.then, node.otherwise)]
+    if all(isinstance(side, typed.Number | typed.Variable) for side in (node.then, node.otherwise)):
+        return select(condition, sides[0](), sides[1]())
+    return choose(condition, sides[0], sides[1], kind_of(node.type))
+
+
+def _stack(node: typed.Stack, scope: Scope) -> Array:
+    elements = [evaluate(element, scope) for element in node.elements]
+    inner = shape_of(elements[0]) if elements else ()
+    result = Array.new(node.type, len(elements), *inner)
+    for position, (element, given) in enumerate(zip(elements, node.elements, strict=True)):
+        for size, first in zip(shape_of(element), inner, strict=True):
+            require(
+                size.eq(first),
+                "this element has size {}, but the first has size {}",
+                size,
+                first,
+                span=given.span,
+            )
+        for index in element.indices() if isinstance(element, Array) else [()]:
+            result[position, *index] = at(element, index)
+    return result

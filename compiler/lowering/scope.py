@@ -1,0 +1,31 @@
+"""What lowering knows at a point of the program."""
+
+from dataclasses import dataclass, field
+
+from ..checking.typed import Function, Symbol
+from ..ir import Buffer
+from ..ir.statements import Procedure
+from ..library.arrays import Array, Value
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    """A loop or function that a jump may leave. The IR has no jumps: these cells guard what follows one."""
+
+    live: Buffer | None  # True until a jump skips the rest of this iteration or call.
+    going: Buffer | None = None  # Of a loop: whether there is another iteration.
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    # A variable that may change is a mutable array, which for a scalar has no axes.
+    values: dict[Symbol, Value]
+    target: Buffer
+    procedures: dict[Function, Procedure] = field(default_factory=dict)
+    exits: tuple[Exit, ...] = ()
+    result: Buffer | None = None  # Where `return` leaves a scalar.
+    in_procedure: bool = False
+
+    def read(self, symbol: Symbol) -> Value:
+        value = self.values[symbol]
+        return value[()] if isinstance(value, Array) and not value.shape else value

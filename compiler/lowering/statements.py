@@ -1,0 +1,124 @@
+"""Statements, with `break`, `continue` and `return` turned into structured control."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+
+from ..checking import typed
+from ..ir import Buffer, Expr, branch, cell, check, loop, repeat, when
+from ..ir.builder import Site, at_site, emit
+from ..ir.statements import WORLD, Print
+from ..ir.values import FALSE
+from ..library.arrays import Array, Value
+from . import assignments, densities, expressions
+from .passing import send
+from .scope import Exit, Scope
+from .syntax import jumps
+
+Body = tuple[typed.Statement, ...]
+
+
+def execute(body: Body, scope: Scope) -> None:
+    with ExitStack() as guards:
+        for statement in body:
+            with at_site(Site(statement.span)):
+                _statement(statement, scope)
+            if scope.exits and (live := scope.exits[-1].live) and jumps((statement,)):
+                guards.enter_context(when(live[()]))
+
+
+def _statement(node: typed.Statement, scope: Scope) -> None:
+    match node:
+        case typed.Declaration():
+            assignments.declare(node, scope)
+        case typed.Assignment():
+            assignments.assign(node, scope)
+        case typed.Increment(value=value):
+            densities.increment(expressions.evaluate(value, scope), scope)
+        case typed.Tilde():
+            densities.observe(node, scope)
+        case typed.CallStatement(call=call):
+            expressions.evaluate(call, scope)
+        case typed.Message():
+            _message(node, scope)
+        case typed.Scope(body=body):
+            execute(body, scope)
+        case typed.If(condition=condition, then=then, otherwise=otherwise):
+            branch(
+                expressions.holds(condition, scope),
+                lambda: execute(then, scope),
+                lambda: execute(otherwise, scope),
+            )
+        case typed.While(condition=condition, body=body):
+            with repeat() as going:
+                going[()] = holds = expressions.holds(condition, scope)
+                with when(holds):
+                    _iteration(body, scope, going)
+        case typed.For(first=first, last=last):
+            start = expressions.scalar(first, scope)
+            _count(node, expressions.scalar(last, scope) - start + 1, lambda i: start + i, scope)
+        case typed.ForEach(container=container):
+            _for_each(node, expressions.container(container, scope), scope)
+        case typed.Jump():
+            _jump(node, scope)
+
+
+def _iteration(body: Body, scope: Scope, going: Buffer | None) -> None:
+    live = cell(True, "live") if jumps(body) else None
+    execute(body, replace(scope, exits=(*scope.exits, Exit(live, going))))
+
+
+def _count(node: typed.For | typed.ForEach, count: Expr, item: Callable[[Expr], Value], scope: Scope) -> None:
+    if jumps(node.body) <= {"continue"}:
+        for i in loop(count):
+            scope.values[node.symbol] = item(i)
+            _iteration(node.body, scope, None)
+        return
+    counter = cell(0, "counter")
+    with when(count > 0), repeat() as going:
+        i = counter[()]
+        counter[()], going[()] = i + 1, i + 1 < count
+        scope.values[node.symbol] = item(i)
+        _iteration(node.body, scope, going)
+
+
+def _for_each(node: typed.ForEach, items: Array, scope: Scope) -> None:
+    if items.type.dims:
+        # A part is copied, since the body may assign to the container.
+        _count(
+            node, items.shape[0], lambda i: items.part(i).copy() if items.type.rank > 1 else items[i], scope
+        )
+    else:
+        _count(node, items.size, items.in_order, scope)
+
+
+def _jump(node: typed.Jump, scope: Scope) -> None:
+    if node.value and scope.result:
+        scope.result[()] = expressions.scalar(node.value, scope)
+    elif node.value:
+        send(expressions.evaluate(node.value, scope))
+    for left in scope.exits if node.kind == "return" else scope.exits[-1:]:
+        for flag in filter(None, (left.live, node.kind != "continue" and left.going)):
+            flag[()] = False
+
+
+def _message(node: typed.Message, scope: Scope) -> None:
+    def say(text: str, value: Expr | None = None) -> None:
+        emit(Print(WORLD, text, value, for_fault=node.kind != "print"))
+
+    def show(value: Value) -> None:
+        if isinstance(value, Expr):
+            return say("", value)
+        say("[")
+        for i in loop(value.shape[0]):
+            with when(i > 0):
+                say(",")
+            show(value.part(i) if len(value.shape) > 1 else value[i])
+        return say("]")
+
+    for part in [part if isinstance(part, str) else expressions.evaluate(part, scope) for part in node.parts]:
+        say(part) if isinstance(part, str) else show(part)
+    if node.kind == "print":
+        say("\n")
+    else:
+        check(FALSE, f"{node.kind}: {{said}}", severity="reject" if node.kind == "reject" else "fatal")

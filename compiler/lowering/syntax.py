@@ -1,0 +1,46 @@
+"""Questions about the typed AST that decide how it is lowered."""
+
+from collections.abc import Iterable
+
+from ..checking import typed
+from ..checking.traversal import Node, called_name, walk
+
+
+def mentions(roots: Iterable[Node], symbol: typed.Symbol) -> bool:
+    return any(isinstance(node, typed.Variable) and node.symbol is symbol for node in walk(roots))
+
+
+def is_repeatable(expression: typed.Expression) -> bool:
+    """Whether evaluating it once is surely the same as evaluating it twice."""
+    return not any(
+        isinstance(node, typed.UserCall) or called_name(node).endswith("_rng") for node in walk([expression])
+    )
+
+
+def is_recursive(function: typed.Function) -> bool:
+    seen: set[typed.Function] = set()
+    pending = [function]
+    while pending:
+        nodes = walk(pending.pop().body)
+        called = {
+            node.function for node in nodes if isinstance(node, typed.UserCall | typed.FunctionName)
+        } - seen
+        seen |= called
+        pending += called
+    return function in seen
+
+
+def jumps(block: tuple[typed.Statement, ...]) -> set[str]:
+    """The kinds of jump that may leave these statements."""
+    found: set[str] = set()
+    for statement in block:
+        match statement:
+            case typed.Jump(kind=kind):
+                found.add(kind)
+            case typed.Scope(body=body):
+                found |= jumps(body)
+            case typed.If(then=then, otherwise=otherwise):
+                found |= jumps(then + otherwise)
+            case typed.While(body=body) | typed.For(body=body) | typed.ForEach(body=body):
+                found |= jumps(body) & {"return"}
+    return found

@@ -1,0 +1,157 @@
+"""Builds a block again, which folds and shares what has become foldable; also unrolls short loops and
+forwards stored values to loads."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from ..ir import statements as ir
+from ..ir.builder import Builder, branch, building, emit, loop, record
+from ..ir.linear import difference
+from ..ir.values import Buffer, Const, Expr, Index, Var
+
+_SHORT_LOOP = 4
+_SHORT_SUM = 16
+_MOST_UNROLLED = 600  # Statements, in all the copies of a body.
+_MOST_REMEMBERED = 64  # Elements of one buffer, since each store is compared with them all.
+
+
+def simplify(block: ir.Block) -> ir.Block:
+    builder = Builder()
+    with building(builder) as result:
+        _Replay(builder).block(block)
+    return tuple(result)
+
+
+def _may_alias(a: Index, b: Index) -> bool:
+    gaps = (difference(i, j) for i, j in zip(a, b, strict=True))
+    return not any(gap.constant and not gap.terms for gap in gaps)
+
+
+class _Replay:
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+        self.values: dict[Expr, Expr] = {}
+        self.buffers: dict[Buffer, Buffer] = {}
+        # What elements are known to hold, by the old buffer. Inner mappings are replaced, never changed.
+        self.memory: dict[Buffer, Mapping[Index, Expr]] = {}
+        self.depth = 0
+
+    def value(self, old: Expr) -> Expr:
+        return self.values.get(old, old)
+
+    def all(self, olds: Iterable[Expr]) -> Index:
+        return tuple([self.values.get(old, old) for old in olds])
+
+    def buffer(self, old: Buffer) -> Buffer:
+        return self.buffers.get(old, old)
+
+    def fresh(self, old: Expr) -> Expr:
+        self.values[old] = Var(old.kind, low=old.low, high=old.high)
+        return self.values[old]
+
+    def block(self, block: ir.Block) -> None:
+        for statement in block:
+            self.statement(statement)
+
+    def nested(self, block: ir.Block) -> None:
+        outer, self.memory = self.memory, dict(self.memory)
+        self.block(block)
+        self.memory = outer
+
+    def forget(self, statement: ir.Statement) -> None:
+        for buffer in statement.all_writes:
+            self.memory.pop(buffer, None)
+
+    def statement(self, statement: ir.Statement) -> None:
+        match statement:
+            case ir.Let(result):
+                self.values[result] = self.builder.apply(result.name, self.all(result.arguments))
+            case ir.Load(result, buffer, index):
+                self.values[result] = self.load(buffer, self.all(index))
+            case ir.Write(buffer, index, value):
+                self.write(buffer, self.all(index), self.value(value), isinstance(statement, ir.Accumulate))
+            case ir.Allocate(buffer, fill):
+                self.buffers[buffer] = Buffer(buffer.name, buffer.kind, self.all(buffer.shape))
+                self.memory[buffer] = {} if fill is None or buffer.shape else {(): fill}
+                emit(ir.Allocate(self.buffers[buffer], fill))
+            case ir.Check(condition, fault, values):
+                self.builder.check(self.value(condition), fault, self.all(values))
+            case ir.For():
+                self.loop(statement)
+            case ir.While(going, body):
+                self.forget(statement)
+                emit(ir.While(self.buffer(going), record(lambda: self.nested(body))))
+            case ir.If(condition, then, otherwise) if isinstance(known := self.value(condition), Const):
+                self.block(then if known.value else otherwise)
+            case ir.If(condition, then, otherwise):
+                branch(self.value(condition), lambda: self.nested(then), lambda: self.nested(otherwise))
+                self.forget(statement)
+            case _:
+                self.forget(statement)
+                emit(self.renamed(statement))
+
+    def renamed(self, statement: ir.Statement) -> ir.Statement:
+        match statement:
+            case ir.Primitive(output=output, inputs=inputs):
+                return replace(statement, output=self.buffer(output), inputs=tuple(map(self.buffer, inputs)))
+            case ir.Push(values=values):
+                return replace(statement, values=self.all(values))
+            case ir.Pop(results=results):
+                return replace(statement, results=tuple(map(self.fresh, results)))
+            case ir.Draw(result=result, arguments=arguments):
+                return replace(statement, arguments=self.all(arguments), result=self.fresh(result))
+            case ir.Print(value=Expr() as value):
+                return replace(statement, value=self.value(value))
+        return statement
+
+    def load(self, buffer: Buffer, index: Index) -> Expr:
+        known = self.memory.get(buffer, {})
+        if index not in known:
+            kept = known if len(known) < _MOST_REMEMBERED else {}
+            known = self.memory[buffer] = {**kept, index: self.builder.load(self.buffer(buffer), index)}
+        return known[index]
+
+    def write(self, buffer: Buffer, index: Index, value: Expr, adding: bool) -> None:
+        known = self.memory.get(buffer, {})
+        others = {at: held for at, held in known.items() if not _may_alias(at, index)}
+        if adding and index not in known:
+            self.builder.accumulate(self.buffer(buffer), index, value)
+            self.memory[buffer] = others
+            return
+        value = known[index] + value if adding else value
+        self.builder.store(self.buffer(buffer), index, value)
+        self.memory[buffer] = {**(others if len(others) < _MOST_REMEMBERED else {}), index: value}
+
+    def loop(self, old: ir.For) -> None:
+        count = self.value(old.counter.count)
+        if isinstance(count, Const) and self.should_unroll(old, int(count.value)):
+            for i in range(int(count.value))[:: -1 if old.backward else 1]:
+                self.values[old.counter] = Const(i)
+                self.block(old.body)
+            return
+        self.forget(old)
+        self.depth += 1
+        for counter in loop(count, backward=old.backward, lanes=old.lanes):
+            self.values[old.counter] = counter
+            self.nested(old.body)
+        self.depth -= 1
+
+    def should_unroll(self, old: ir.For, count: int) -> bool:
+        # A short sum inside another loop goes too, which leaves that loop free to use SIMD.
+        is_inner_sum = self.depth > 0 and not any(buffer.shape for buffer in old.all_writes)
+        longest = _SHORT_SUM if is_inner_sum else _SHORT_LOOP
+        return (
+            old.lanes == 1
+            and count <= longest
+            and (count <= 1 or count * self.size(old.body) <= _MOST_UNROLLED)
+        )
+
+    def size(self, block: ir.Block) -> float:
+        """How many statements the block may become."""
+        total = 0.0
+        for statement in block:
+            copies = self.value(statement.counter.count).high if isinstance(statement, ir.For) else 1
+            total += 1 + sum(map(self.size, statement.blocks)) * (
+                max(copies, 0) if copies <= _SHORT_LOOP else 1
+            )
+        return total

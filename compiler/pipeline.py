@@ -1,0 +1,77 @@
+"""The order of the passes, from lowered IR to what the native engine compiles."""
+
+import math
+from collections.abc import Iterable
+
+from .autodiff import differentiate
+from .engines.native import blas, maths
+from .ir import Buffer, Const, check
+from .ir import statements as ir
+from .ir.analysis import Name
+from .ir.builder import building, emit
+from .lowering import Lowered
+from .passes import drop_explanations, hoist, prune, redirect_sums, simplify, split_buffers, stage, vectorise
+
+
+def split_log_joint(program: Lowered) -> tuple[ir.Block, ir.Block]:
+    """The part that depends on the data alone, and the rest."""
+    target = program.target
+    block = prune(_forwarded(drop_explanations(program.log_joint, values_too=False)), [target])
+    early, late = stage(redirect_sums(block, target), program.position, target)
+    return early, prune(drop_explanations(late, values_too=True), [target])
+
+
+def gradient(program: Lowered, late: ir.Block, width: int) -> tuple[tuple[Buffer, ...], ir.Block]:
+    """The arguments and body of `value_and_grad`."""
+    position, target = program.position, program.target
+    adjoint = Buffer("d_x", float, position.shape)
+    block = vectorise(prune(simplify(hoist(late)), [target]), width)
+    block = finished(differentiate(block, position, target, adjoint), [target, adjoint], width)
+
+    # The caller's arrays have no padding, so the work is on copies.
+    x, value, slope = (
+        Buffer("x", float, position.shape),
+        Buffer("value", float),
+        Buffer("gradient", float, position.shape),
+    )
+    with building() as body:
+        value[()] = -math.inf
+        emit(ir.Allocate(position, None), ir.Primitive("copy", position, (x,)))
+        emit(ir.Allocate(adjoint, Const(0.0)), *_summed(block, target))
+        value[()] = target[()]
+        emit(ir.Primitive("copy", slope, (adjoint,)))
+    return (x, value, slope), tuple(body)
+
+
+def explanation(program: Lowered) -> ir.Block:
+    """The log joint with every check in its place and its words, but without the model's own printing."""
+    silent = ir.rewrite(
+        lambda s: () if isinstance(s, ir.Print) and not s.for_fault else (s,), program.log_joint
+    )
+    return plain(_summed(silent, program.target))
+
+
+def generation(program: Lowered, width: int) -> ir.Block:
+    return finished(_forwarded(program.generate), [program.row], width)
+
+
+def plain(block: ir.Block) -> ir.Block:
+    """The least that the emitter needs, for code that runs once."""
+    return maths.expand(blas.expand_small(block))
+
+
+def finished(block: ir.Block, results: Iterable[Name], width: int) -> ir.Block:
+    results = tuple(results)
+    block = vectorise(prune(hoist(prune(simplify(blas.expand_small(block)), results)), results), width)
+    return prune(simplify(maths.expand(block)), results)
+
+
+def _forwarded(block: ir.Block) -> ir.Block:
+    return simplify(split_buffers(simplify(block)))
+
+
+def _summed(block: ir.Block, target: Buffer) -> ir.Block:
+    with building() as body:
+        emit(ir.Allocate(target, Const(0.0)), *block)
+        check(abs(target[()]) < math.inf, "the log density is {}", target[()])
+    return tuple(body)
