@@ -141,7 +141,7 @@ def _ess(draws: Array) -> Array:
             correlation[:, 0] = 1
             time[pending], ended = _autocorrelation_time(correlation)
             pending = pending[~ended]
-    return np.divide(count, time.clip(min=1 / log10(count)))
+    return np.asarray(count / np.maximum(time, 1 / log10(count)))
 
 
 def _lagged_products(centred: Array, lags: int) -> Array:

@@ -33,22 +33,18 @@ def launch(metric: Metric, position: Array, gradient: Array, rng: Generator, out
 def leapfrog(model: Model, metric: Metric, step: float, point: Array, out: Array, value: Array) -> int:
     """One step, with its log density in `value[0]`. Unless the model's code is 0, it stops halfway."""
     momentum = out[MOMENTUM]
-    _add_scaled(point[MOMENTUM], step / 2, point[FORCE], momentum)
+    for i in range(len(momentum)):
+        momentum[i] = halfway = point[MOMENTUM, i] + step / 2 * point[FORCE, i]
+        out[DISPLACEMENT, i] = point[DISPLACEMENT, i] + step * halfway
     move(metric, point[POSITION], step, momentum, out[POSITION])
-    _add_scaled(point[DISPLACEMENT], step, momentum, out[DISPLACEMENT])
     code = evaluate(model, out[POSITION], value, out[GRADIENT])
     if code == 0:
         whiten(metric, out[GRADIENT], out[FORCE])
-        _add_scaled(momentum, step / 2, out[FORCE], momentum)
+        for i in range(len(momentum)):
+            momentum[i] += step / 2 * out[FORCE, i]
     return code
 
 
 @compiled
 def kinetic_energy(point: Array) -> float:
     return dot(point[MOMENTUM], point[MOMENTUM]) / 2
-
-
-@compiled
-def _add_scaled(base: Array, factor: float, direction: Array, out: Array) -> None:
-    for i in range(len(out)):
-        out[i] = base[i] + factor * direction[i]

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bmod.plugins import Array
-from bmod.plugins.kernels import Model, compiled, copy, dot, uniform
+from bmod.plugins.kernels import Model, compiled, compiled_sum, copy, uniform
 
 from ..hamiltonian.chain import Chain
 from ..hamiltonian.integrator import (
@@ -56,14 +56,11 @@ class Workspace(NamedTuple):
     points: Array
     values: Array  # For each slot, its log density and its energy.
     trees: NDArray[np.void]
-    span: Array
 
 
 def new_workspace(dim: int, max_depth: int) -> Workspace:
     slots = 3 * (max_depth + 1) + 2
-    return Workspace(
-        new_points(slots, dim), np.empty((slots, 2)), np.empty(max_depth + 2, _TREE), np.empty(dim)
-    )
+    return Workspace(new_points(slots, dim), np.empty((slots, 2)), np.empty(max_depth + 2, _TREE))
 
 
 @compiled
@@ -137,16 +134,16 @@ def _free_slot(held: int) -> int:
 @compiled
 def _carry(work: Workspace, top: int, step: float, rng: Generator) -> int:
     """Merges trees of equal depth. Returns the new top of the stack, or -1 after a U-turn."""
-    trees = work.trees
+    points, trees = work.points, work.trees
     while top > 0 and trees[top]["depth"] == trees[top - 1]["depth"]:
         old, new = trees[top - 1], trees[top]
         top -= 1
         # The two further tests catch a turn that falls between the halves.
-        turned = _turned(work, old["first"], new["last"], step) or (
+        turned = _turned(points, old["first"], new["last"], step) or (
             old["depth"] > 0
             and (
-                _turned(work, old["first"], new["first"], step)
-                or _turned(work, old["last"], new["last"], step)
+                _turned(points, old["first"], new["first"], step)
+                or _turned(points, old["last"], new["last"], step)
             )
         )
         total = old["weight"] + new["weight"]
@@ -161,10 +158,13 @@ def _carry(work: Workspace, top: int, step: float, rng: Generator) -> int:
     return top
 
 
-@compiled
-def _turned(work: Workspace, first: int, last: int, step: float) -> bool:
+@compiled_sum
+def _turned(points: Array, first: int, last: int, step: float) -> bool:
     """Whether going on at either end would bring the two closer."""
-    start, end, span = work.points[first], work.points[last], work.span
-    for i in range(len(span)):
-        span[i] = end[DISPLACEMENT, i] - start[DISPLACEMENT, i]
-    return step * dot(span, start[MOMENTUM]) < 0 or step * dot(span, end[MOMENTUM]) < 0
+    start, end = points[first], points[last]
+    at_start = at_end = 0.0
+    for i in range(points.shape[2]):
+        span = end[DISPLACEMENT, i] - start[DISPLACEMENT, i]
+        at_start += span * start[MOMENTUM, i]
+        at_end += span * end[MOMENTUM, i]
+    return step * at_start < 0 or step * at_end < 0

@@ -66,8 +66,7 @@ def standalone_code(entry: Any) -> bytes | None:
 
 @cache
 def _register(function: Callable[..., Any]) -> None:
-    fastmath = {"reassoc", "contract"} if function is language.dot else False
-    register_jitable(forceinline=True, fastmath=fastmath, **_OPTIONS)(function)
+    register_jitable(forceinline=True, **language.jit_options(function), **_OPTIONS)(function)
 
 
 def _unpacking(layout: Layout, words: Iterator[str], names: dict[str, Any]) -> str:

@@ -54,7 +54,7 @@ class Kernel(Generic[P]):
         name = _cache_name(self.function, layout)
         if code := name and cache.read(name):
             return machine.link(code)
-        print("Compiling the sampler for this machine; later runs will start at once.", file=sys.stderr)
+        print("Compiling the sampler for this machine. Only the first run waits.", file=sys.stderr)
         from .compiling import compile_entry, standalone_code  # Importing Numba takes most of a second.
 
         entry = compile_entry(self.function, layout)

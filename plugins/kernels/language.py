@@ -18,8 +18,21 @@ _MODEL_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
 
 def compiled(function: F) -> F:
     """Marks a function that a kernel calls. It may neither allocate nor raise."""
-    setattr(function, _MARK, True)
+    setattr(function, _MARK, {"fastmath": False})
     return function
+
+
+def compiled_sum(function: F) -> F:
+    """Like `compiled`, but its sums may be reordered, so that they run on vectors.
+
+    It must write to no array: the order, and so the rounding, could then depend on where the arrays lie.
+    """
+    setattr(function, _MARK, {"fastmath": {"reassoc", "contract"}})
+    return function
+
+
+def jit_options(function: Callable[..., Any]) -> dict[str, Any]:
+    return dict(getattr(function, _MARK, {}))
 
 
 def globals_of(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
@@ -76,9 +89,8 @@ def copy(source: Array, out: Array) -> None:
         out[i] = source[i]
 
 
-@compiled
+@compiled_sum
 def dot(a: Array, b: Array) -> float:
-    """The one function whose sum may be reordered, so that it runs on vectors."""
     total = 0.0
     for i in range(len(a)):
         total += a[i] * b[i]

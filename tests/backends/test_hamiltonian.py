@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from toy_targets import ToyTarget
 
 from bmod.backends.hamiltonian.integrator import (
     MOMENTUM,
@@ -15,7 +16,6 @@ from bmod.backends.hamiltonian.metric import Metric, fit_metric
 from bmod.backends.hamiltonian.moments import add_draw, new_moments
 from bmod.backends.hamiltonian.step_size import new_step, settle_step, tune_step
 from bmod.plugins.kernels import Model
-from toy_targets import ToyTarget
 
 METRIC = Metric(np.array([0.5, 1.5]))
 

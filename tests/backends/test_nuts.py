@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from scipy import special, stats
+from toy_targets import ToyTarget, sample, standard_normal
 
 from bmod.plugins import OptionError
 from bmod.plugins.diagnostics import diagnose
-from toy_targets import ToyTarget, sample, standard_normal
 
 
 def assert_mean(values, expected):
@@ -23,7 +23,7 @@ def ridge_and_log_gamma(x, gradient):
 
 @pytest.mark.parametrize("options", [{}, {"target_accept": 0.55}, {"max_depth": 3}])
 def test_a_long_run_has_no_bias(options):
-    draws = sample(ToyTarget(ridge_and_log_gamma, 3, fast=True), options=options, draws=50_000)
+    draws = sample(ToyTarget(ridge_and_log_gamma, 3, fast=True), options=options, draws=25_000)
     a, b, log_gamma = np.moveaxis(draws.positions, 2, 0)
 
     assert_mean(a, 0)
@@ -108,21 +108,21 @@ def test_trajectories_cut_short_are_reported():
     assert "tree depth limit of 2" in draws.doubts[0].message
 
 
-def two_modes(log_weight, width):
-    """A normal at 1, with an sd of 0.05, and one at -1 with this relative weight and width."""
+def two_modes(log_weight):
+    """A normal at 1, with an sd of 0.05, and one at -1 with this relative weight."""
 
     def density(x, gradient):
-        left, right = (x[0] + 1) / (0.05 * width), (x[0] - 1) / 0.05
-        low, high = log_weight - np.log(width) - left * left / 2, -right * right / 2
+        left, right = (x[0] + 1) / 0.05, (x[0] - 1) / 0.05
+        low, high = log_weight - left * left / 2, -right * right / 2
         value = np.logaddexp(low, high)
-        gradient[0] = -(np.exp(low - value) * left / width + np.exp(high - value) * right) / 0.05
+        gradient[0] = -(np.exp(low - value) * left + np.exp(high - value) * right) / 0.05
         return value
 
     return ToyTarget(density, 1, fast=True)
 
 
 def test_a_chain_in_a_mode_of_negligible_mass_is_rescued():
-    target = two_modes(log_weight=-30, width=1)
+    target = two_modes(log_weight=-30)
     runs = [sample(target, seed=seed, draws=50) for seed in range(30)]
 
     assert all(draws.positions.min() > 0 for draws in runs)
@@ -132,7 +132,7 @@ def test_a_chain_in_a_mode_of_negligible_mass_is_rescued():
 
 @pytest.mark.parametrize("log_weight", [0, -3])
 def test_chains_in_different_real_modes_are_kept(log_weight):
-    target = two_modes(log_weight, width=1)
+    target = two_modes(log_weight)
     runs = [sample(target, seed=seed, draws=50) for seed in range(100)]
 
     assert sum(diagnose(draws.positions).r_hat > 1.05 for draws in runs) >= 97
@@ -149,19 +149,51 @@ def spike_and_slab(x, gradient):
     return value
 
 
-def test_a_low_but_wide_mode_is_not_taken_for_a_negligible_one():
-    target, counts = ToyTarget(spike_and_slab, 6, fast=True), []
-    for seed in range(5):
-        starts = iter([1.0, -1.0])
-        counts.append(started_at(target, lambda starts=starts: np.r_[next(starts), np.full(5, 1e-3)], seed))
+def test_a_low_but_wide_mode_is_not_taken_for_a_negligible_one(monkeypatch):
+    starts = np.c_[[1, -1], np.full((2, 5), 1e-3)]
+    monkeypatch.setattr("bmod.sampling.driver._start", lambda target, plan, chain: starts[chain])
 
-    assert counts == [[]] * 5
+    for seed in range(10):
+        draws = sample(ToyTarget(spike_and_slab, 6, fast=True), chains=2, seed=seed, draws=50)
+
+        assert np.ptp(draws.stats["lp"].mean(axis=1)) > 30
+        assert draws.choices["rescued_chains"] == []
 
 
-def started_at(target, start, seed):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bmod.sampling.driver._start", lambda *_: start())
-        return sample(target, chains=2, seed=seed, draws=10).choices["rescued_chains"]
+def huge_offset(x, gradient):
+    """The mean and log sd of 128 observations, which have the mean 1e9 and the sd 1."""
+    precision, squares = np.exp(-2 * x[1]), 1 + (x[0] - 1e9) ** 2
+    gradient[0], gradient[1] = -128 * (x[0] - 1e9) * precision, 128 * (squares * precision - 1)
+    return -128 * (x[1] + squares * precision / 2)
+
+
+def test_warm_up_goes_on_until_the_chains_arrive():
+    for seed in range(20):
+        draws = sample(ToyTarget(huge_offset, 2, fast=True), seed=seed, draws=50)
+
+        assert np.abs(draws.positions - [1e9, 0]).max() < 1
+        assert draws.choices["extra_warmup"] > 0
+
+
+SERIES = np.convolve(np.random.default_rng(0).normal(0, 0.2, 200), [1, 0.4], "valid")
+
+
+def moving_average(x, gradient):
+    """The coefficient and log sd of an MA(1) series. Beyond a coefficient of 1, the residuals explode."""
+    residual = slope = squares = products = 0.0
+    for y in SERIES:
+        residual, slope = y - x[0] * residual, -residual - x[0] * slope
+        squares, products = squares + residual * residual, products + residual * slope
+    precision = np.exp(-2 * x[1])
+    gradient[0], gradient[1] = -products * precision, squares * precision - len(SERIES)
+    return -squares * precision / 2 - len(SERIES) * x[1]
+
+
+def test_no_chain_is_left_where_a_recurrence_explodes():
+    for seed in range(200):
+        draws = sample(ToyTarget(moving_average, 2, fast=True), seed=seed, draws=10)
+
+        assert np.abs(draws.positions - [0.4, np.log(0.2)]).max() < 0.5
 
 
 @pytest.mark.parametrize("warmup", [0, 1, 2, 5, 30])

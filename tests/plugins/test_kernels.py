@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from scipy import stats
+from toy_targets import ToyTarget, standard_normal
 
 from bmod.plugins.kernels import Kernel, Model, evaluate, fill_normal, uniform
-from toy_targets import ToyTarget, standard_normal
 
 CALLEE = """
 from bmod.plugins.kernels import compiled

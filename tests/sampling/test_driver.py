@@ -3,10 +3,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from toy_targets import ToyTarget, sample, standard_normal
 
 from bmod.grammar.errors import EvaluationError
 from bmod.plugins import Approximated, Backend, Doubt, OptionError, Report
-from toy_targets import ToyTarget, sample, standard_normal
 
 
 def test_draws_depend_on_the_seed_but_not_on_threads_or_on_the_clock(monkeypatch):

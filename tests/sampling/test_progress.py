@@ -1,7 +1,6 @@
 import io
 
 import pytest
-
 from toy_targets import ToyTarget, sample, standard_normal
 
 
