@@ -1,6 +1,7 @@
 """The ways from a model's text to a `Model`."""
 
 import logging
+import re
 import warnings
 from os import PathLike
 from pathlib import Path
@@ -9,11 +10,13 @@ from . import BmodWarning
 from .compiler import analyse
 from .compiler.checking.typed import Program
 from .data import Data, file_beside
+from .grammar.errors import CompileError
 from .grammar.parser import read_source
 from .grammar.source import Source
 from .model import Model
 
 _log = logging.getLogger("bmod")
+_BLOCK = re.compile(r"\b(data|parameters|model|quantities)\s*\{|#include")
 
 
 def load(path: str | PathLike[str], data: Data = None, *, seed: int = 0) -> Model:
@@ -40,7 +43,16 @@ def check(path: str | PathLike[str]) -> None:
 
 
 def _analyse(source: Source) -> Program:
-    program = analyse(source)
+    try:
+        program = analyse(source)
+    except CompileError as error:
+        if "~" in source.text and not _BLOCK.search(source.text):
+            raise CompileError(
+                "the short form, without blocks, is not supported yet",
+                error.span,
+                hint="write the model in Stan's blocks: data { ... } parameters { ... } model { ... }",
+            ) from None
+        raise
     for warning in program.warnings:
         warnings.warn(str(warning), BmodWarning, stacklevel=3)
     return program
