@@ -87,6 +87,11 @@ class Model:
         """
         if engine not in get_args(Engine):
             raise unknown(f"there is no engine {engine!r}", str(engine), "engines", get_args(Engine))
+        if not self._compiled.outputs:
+            raise BmodError(
+                f"{self._source.name} has nothing to sample",
+                hint="declare a variable in a parameters or generated quantities block",
+            )
         chosen = discover().backend(backend)
         settings = build_options(chosen, options)
         began = time.perf_counter()

@@ -1,7 +1,14 @@
 """The command line: a thin layer over the Python API, and the only part of bmod that prints results."""
 
+import atexit
+import gc
+import os
+
 from .commands import cli
 
 
 def main() -> None:
+    # Chains are the parallel work. A pool of BLAS threads only spins beside them, from NumPy's import on.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # Collecting garbage on the way out takes a tenth of a short run.
     cli(prog_name="bmod")

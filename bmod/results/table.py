@@ -28,6 +28,7 @@ def _cells(
     r_hat: float,
 ) -> list[str]:
     spread = min(sd, hdi_high - hdi_low) or sd  # A heavy tail inflates the sd, but not the interval.
+    spread /= 3  # Rows whose sd is about 1, as so many are, then all get the same digits.
     return [
         *(_rounded(value, spread) for value in (mean, sd, hdi_low, hdi_high)),
         "-" if math.isnan(mcse_mean) else _rounded(mcse_mean, mcse_mean),

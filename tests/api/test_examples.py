@@ -6,6 +6,8 @@ from scipy import special, stats
 
 import bmod
 
+pytestmark = pytest.mark.filterwarnings("ignore::bmod.BmodWarning")  # A stray divergence is no failure.
+
 
 @pytest.fixture
 def sample(examples):

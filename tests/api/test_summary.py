@@ -33,12 +33,12 @@ def test_a_short_table_is_whole():
 def test_digits_follow_the_spread():
     z = noise()
     z = (z - z.mean()) / z.std()
-    draws = {"far": 1e9 + 0.25 + z / 2, "tiny": 3e-9 + 2e-10 * z, "wide": 1234 + 300 * z}
+    draws = {"far": 1e9 + 0.25 + z / 2, "tiny": 3e-9 + 4e-10 * z, "wide": 1234 + 400 * z}
     rows = cells(made_up_fit(draws).summary().table())
     assert [row[:2] for row in rows.values()] == [
         ["1000000000.25", "0.50"],
-        ["3.00e-09", "2.0e-10"],
-        ["1234", "300"],
+        ["3.00e-09", "4.0e-10"],
+        ["1234", "400"],
     ]
 
 

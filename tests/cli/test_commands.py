@@ -99,6 +99,7 @@ def test_a_fault_in_the_model_or_data_is_status_1(run, command, name, text, expe
     ("line", "status", "expected"),
     [
         ("sample absent.stan", 1, "absent.stan"),
+        ("sample empty.stan", 1, "nothing to sample"),
         ("sample m.stan --data m.csv", 1, "CSV"),
         ("sample absent.stan --output m.json/a.nc", 1, "cannot save the fit"),
         ("summary m.stan", 1, "not a bmod fit"),
@@ -114,6 +115,7 @@ def test_a_fault_in_the_model_or_data_is_status_1(run, command, name, text, expe
     ],
 )
 def test_a_mistake_has_a_message_and_a_status(run, line, status, expected):
+    Path("empty.stan").touch()
     done = run(line)
     assert (done.exit_code, done.stdout) == (status, "")
     assert expected in done.stderr
