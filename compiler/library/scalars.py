@@ -127,3 +127,6 @@ elementwise("lchoose", special.lchoose, 2)
 def log_mix(theta: Expr, a: Expr, b: Expr) -> Expr:
     check_within(0, "theta", PROBABILITY, theta)
     return special.log_mix(theta, a, b)
+
+
+elementwise("Phi", lambda x: 0.5 * apply("erfc", -x * math.sqrt(0.5)))

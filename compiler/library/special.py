@@ -6,7 +6,23 @@ every order are right at the switch too.
 
 import math
 
-from ..ir import Expr, Scalar, choose, detach, exp, expm1, lgamma, lift, log, log1p, select
+from ..ir import (
+    Expr,
+    Scalar,
+    cell,
+    choose,
+    detach,
+    erfc,
+    exp,
+    expm1,
+    lgamma,
+    lift,
+    log,
+    log1p,
+    loop,
+    real,
+    select,
+)
 
 LOG_TWO = math.log(2)
 LOG_PI = math.log(math.pi)
@@ -90,3 +106,27 @@ def lbeta(a: Expr, b: Expr) -> Expr:
 
 def lchoose(n: Expr, k: Expr) -> Expr:
     return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+
+
+def log_phi(x: Expr) -> Expr:
+    def far() -> Expr:
+        t = 1 / (x * x)
+        series = t * (-1 + t * (3 + t * (-15 + t * (105 + t * (-945 + t * 10395)))))
+        return log1p(series) - 0.5 * x * x - log(-x) - LOG_SQRT_TWO_PI
+
+    tail = 0.5 * erfc(select(x > 0, x, -x) * math.sqrt(0.5))
+    return choose(x > 0, lambda: log1m(tail), lambda: choose(x < -35, far, lambda: log(tail)))
+
+
+def log_inc_beta(a: Expr, b: Expr, x: Expr, y: Expr) -> Expr:
+    swap = x * (a + b + 2) > a + 1
+    a, b, x, y = select(swap, b, a), select(swap, a, b), select(swap, y, x), select(swap, x, y)
+    tail = cell(1.0)
+    for k in loop(100, backward=True):
+        m = real(k + 1)
+        even = m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m))
+        tail[()] = 1 - (a + m - 1) * (a + b + m - 1) * x / ((a + 2 * m - 2) * (a + 2 * m - 1)) / (
+            1 + even / tail[()]
+        )
+    small = a * log(x) + b * log(y) - lbeta(a, b) - log(a * tail[()])
+    return choose(swap, lambda: log1m_exp(small), lambda: small)
