@@ -10,12 +10,15 @@ data {
 parameters {
   real<lower=0> typical_rate;
   real<lower=0> spread;
-  vector<lower=0>[M] rate;
+  vector[M] deviation;  // in units of the spread, which avoids a funnel
+}
+transformed parameters {
+  vector[M] rate = typical_rate * exp(spread * deviation);
 }
 model {
   typical_rate ~ lognormal(0, 2);
   spread ~ normal(0, 1);
-  rate ~ lognormal(log(typical_rate), spread);
+  deviation ~ normal(0, 1);
   failures ~ poisson(rate[machine] .* weeks);
 }
 generated quantities {

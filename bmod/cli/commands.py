@@ -66,15 +66,15 @@ def cli() -> None:
 def sample(
     model: Path, data: tuple[Path, ...], output: Path | None, as_json: bool, all_rows: bool, **settings: Any
 ) -> None:
-    """Draw from the posterior of MODEL, judge the draws, and save them."""
+    """Sample the posterior of MODEL, judge the fit, and save it."""
     from bmod.data import file_beside
     from bmod.results import FitFileError, check_writable
 
     check_writable(output)
+    loaded = bmod.load(model, data or None, seed=settings["seed"])
     inputs = [model, *(data or [file_beside(model)])]
     if output and output.resolve() in [path.resolve() for path in inputs if path]:
         raise click.BadParameter(f"the fit would replace {output}, which is an input", param_hint="--output")
-    loaded = bmod.load(model, data or None, seed=settings["seed"])
     with warnings.catch_warnings(action="ignore", category=bmod.BmodWarning):  # The verdict has them all.
         fit = loaded.sample(**settings)
     try:

@@ -41,7 +41,7 @@ class Commands(click.Group):
         except MemoryError as error:
             tell(
                 "error",
-                BmodError(f"out of memory. {error}", hint="take fewer draws, or keep fewer variables"),
+                BmodError(f"out of memory. {error}", hint="take fewer draws, or make large variables local"),
             )
             ctx.exit(Status.FAULT)
         except KeyboardInterrupt:

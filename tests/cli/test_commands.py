@@ -99,6 +99,7 @@ def test_a_fault_in_the_model_or_data_is_status_1(run, command, name, text, expe
     ("line", "status", "expected"),
     [
         ("sample absent.stan", 1, "absent.stan"),
+        ("sample .", 1, "cannot read"),
         ("sample empty.stan", 1, "nothing to sample"),
         ("sample m.stan --data m.csv", 1, "CSV"),
         ("sample absent.stan --output m.json/a.nc", 1, "cannot save the fit"),
