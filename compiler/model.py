@@ -48,14 +48,20 @@ class Generated:
 
 class CompiledModel:
     def __init__(
-        self, program: typed.Program, data: Arrays, seed: int = 0, processor: Processor | None = None
+        self,
+        program: typed.Program,
+        data: Arrays,
+        seed: int = 0,
+        *,
+        jacobian: bool = True,
+        processor: Processor | None = None,
     ) -> None:
         """`data` has an array of the right kind and rank for each declaration; its sizes are checked here."""
         processor = processor or host()
         self._width, self._lock = processor.width, threading.Lock()
         self._routines: dict[str, Routine] = {}
         with room_to_recurse():
-            self._program = lowered = lower(program, _ranges(program, data))
+            self._program = lowered = lower(program, _ranges(program, data), jacobian)
             early, self._late = pipeline.split_log_joint(lowered)
             exports = _exports(lowered, self._late)
             prepare = pipeline.plain(prune(lowered.prepare + early, exports))
@@ -83,9 +89,8 @@ class CompiledModel:
 
     def log_joint(self, x: Any, poll: Callable[[], None] = lambda: None) -> Any:
         """On the reference engine, which autograd can differentiate."""
-        from .engines.reference import (
-            evaluate,
-        )  # Deferred with autograd, which the default engine does without.
+        # Deferred with autograd, which the default engine does without.
+        from .engines.reference import evaluate
 
         program = self._program
         if self._reference_inputs is None:
@@ -93,12 +98,12 @@ class CompiledModel:
             self._reference_inputs = {name: self._prepared[name] for name in names}
         return evaluate(program.log_joint, self._reference_inputs, program.position, x, program.target, poll)
 
-    def native(self, engine: str = "native") -> Entry:
+    def native(self, engine: str = "native", gradient: bool = True) -> Entry:
+        """Without `gradient`, the function gives only the value, and leaves its last argument alone."""
         if engine == "autograd":
-            return AutogradEntry(self.dim, self.log_joint)
-        return NativeEntry(
-            self.dim, self._routine(self._gradient).address, self._prepared.context(), self.explain
-        )
+            return AutogradEntry(self.dim, self.log_joint, gradient)
+        routine = self._routine(self._gradient if gradient else self._value)
+        return NativeEntry(self.dim, routine.address, self._prepared.context(), self.explain)
 
     def explain(self, x: Vector) -> BmodError | None:
         """Which statement rejects `x` or fails there, and why."""
@@ -175,7 +180,10 @@ class CompiledModel:
             return self._routines[build.__name__]
 
     def _gradient(self) -> Routine:
-        return self._prepared.compile(*pipeline.gradient(self._program, self._late, self._width))
+        return self._prepared.compile(*pipeline.density(self._program, self._late, self._width, True))
+
+    def _value(self) -> Routine:
+        return self._prepared.compile(*pipeline.density(self._program, self._late, self._width, False))
 
     def _explanation(self) -> Routine:
         return self._prepared.compile(

@@ -21,25 +21,26 @@ def split_log_joint(program: Lowered) -> tuple[ir.Block, ir.Block]:
     return early, prune(drop_explanations(late, values_too=True), [target])
 
 
-def gradient(program: Lowered, late: ir.Block, width: int) -> tuple[tuple[Buffer, ...], ir.Block]:
-    """The arguments and body of `value_and_grad`."""
+def density(
+    program: Lowered, late: ir.Block, width: int, gradient: bool
+) -> tuple[tuple[Buffer, ...], ir.Block]:
+    """The arguments and body of the function that samplers call."""
     position, target = program.position, program.target
     adjoint = Buffer("d_x", float, position.shape)
-    block = vectorise(prune(simplify(hoist(late)), [target]), width)
-    block = finished(differentiate(block, position, target, adjoint), [target, adjoint], width)
+    block = prune(simplify(hoist(late)), [target])
+    if gradient:
+        block = differentiate(vectorise(block, width), position, target, adjoint)
+    block = finished(block, [target, adjoint], width)
 
     # The caller's arrays have no padding, so the work is on copies.
-    x, value, slope = (
-        Buffer("x", float, position.shape),
-        Buffer("value", float),
-        Buffer("gradient", float, position.shape),
-    )
+    x, slope = (Buffer(name, float, position.shape) for name in ("point", "gradient"))
+    value = Buffer("value", float)
     with building() as body:
         value[()] = -math.inf
         emit(ir.Allocate(position, None), ir.Primitive("copy", position, (x,)))
-        emit(ir.Allocate(adjoint, Const(0.0)), *_summed(block, target))
+        emit(*(ir.Allocate(adjoint, Const(0.0)),) * gradient, *_summed(block, target))
         value[()] = target[()]
-        emit(ir.Primitive("copy", slope, (adjoint,)))
+        emit(*(ir.Primitive("copy", slope, (adjoint,)),) * gradient)
     return (x, value, slope), tuple(body)
 
 

@@ -64,10 +64,11 @@ class NativeEntry(Entry):
 
 
 class AutogradEntry(Entry):
-    def __init__(self, dim: int, log_joint: Callable[[Any, Callable[[], None]], Any]) -> None:
+    def __init__(self, dim: int, log_joint: Callable[[Any, Callable[[], None]], Any], gradient: bool) -> None:
         import autograd
 
-        self._evaluate, self._cancelled = autograd.value_and_grad(log_joint), False
+        self._evaluate = autograd.value_and_grad(log_joint) if gradient else log_joint
+        self._has_gradient, self._cancelled = gradient, False
         self._fault: BaseException = EvaluationError(CANCELLED.message)
         self._vector = ctypes.c_double * dim
         self._callback = _SIGNATURE(self._called)
@@ -81,7 +82,10 @@ class AutogradEntry(Entry):
                 np.frombuffer(self._vector.from_address(address or value)) for address in (x, gradient)
             )
             with np.errstate(all="ignore"):
-                result.value, slope[:] = self._evaluate(point.copy(), self._poll)
+                found = self._evaluate(point.copy(), self._poll)
+            if self._has_gradient:
+                found, slope[:] = found
+            result.value = found
         except BaseException as fault:  # ctypes would swallow it, even Ctrl-C.
             self._fault = fault
             return -1

@@ -6,7 +6,7 @@ from ..checking import typed
 from ..ir import allocate, cell, lift, require
 from ..ir.builder import building, emit
 from ..ir.statements import PASSED, Call, Procedure
-from ..library.arrays import Array, Value, kind_of
+from ..library.arrays import Array, Value, at, kind_of
 from ..types import REAL, VOID
 from . import expressions, statements
 from .passing import receive, send
@@ -21,7 +21,7 @@ def call(function: typed.Function, scope: Scope, *arguments: Value) -> Value:
         send(argument)
     emit(Call(PASSED, _procedure(function, scope)))
     if _adds_to_target(function):
-        scope.target.add(receive(REAL))  # type: ignore[arg-type]
+        (scope.target if function.name.endswith("_lp") else scope.jacobian).add(at(receive(REAL), ()))
     return lift(0) if function.result == VOID else receive(function.result)
 
 
@@ -57,7 +57,7 @@ def _procedure(function: typed.Function, caller: Scope) -> Procedure:
     if function not in caller.procedures:
         procedure = caller.procedures[function] = Procedure(function.name, function.span)
         with building() as body:
-            scope = Scope({}, cell(0.0, "target"), caller.procedures, in_procedure=True)
+            scope = Scope({}, target := cell(0.0, "target"), target, caller.procedures, in_procedure=True)
             result = _inline(function, scope, *[receive(parameter.type) for parameter in function.parameters])
             if function.result != VOID:
                 send(result)

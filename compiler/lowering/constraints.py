@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bmod.grammar.errors import CompileError
 
 from ..checking import typed
-from ..ir import Buffer, Expr, check, loop, loops, require
+from ..ir import Expr, check, loop, loops, require
 from ..ir.values import Index
 from ..library.arrays import Array, Value, at, flatten, in_memory, laid_out, product, shape_of, vector
 from ..library.bounds import Bounds
@@ -50,13 +50,13 @@ class Constraint:
             for outer in loops(self.outer):
                 start = flatten(outer, self.outer) * size
                 own = vector(size, lambda i: free(start + i), cheap=True)  # noqa: B023
-                part = structure.constrain(own, scope.target, *self.inner)
+                part = structure.constrain(own, scope.jacobian, *self.inner)
                 for index in part.indices():
                     result[*outer, *index] = part[index]
         elif self.node.bounds:
             bounds, result = self._bounds(scope), Array.new(symbol.type, *self.shape, name=symbol.name)
             for index in view.indices():
-                result[index] = bounds(index).constrain(view[index], scope.target, symbol.name)
+                result[index] = bounds(index).constrain(view[index], scope.jacobian, symbol.name)
         return result if self.shape else result[()]
 
     def unconstrain(self, value: Array, write: Callable[[Expr, Expr], None], scope: Scope) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from ..checking import typed
-from ..ir import Const, Expr, check, choose, loops, when
+from ..ir import Buffer, Const, Expr, check, choose, loops, when
 from ..ir.builder import at_site, quoted
 from ..library import Overload
 from ..library.arrays import Array, Value, at, common_shape, product
@@ -13,16 +13,16 @@ from . import calls, expressions
 from .scope import Scope
 
 
-def increment(value: Value, scope: Scope) -> None:
+def increment(value: Value, total: Buffer) -> None:
     for index in value.indices() if isinstance(value, Array) else [()]:
         term = at(value, index)
         check(is_finite(term), "this statement adds {} to the log density", term, severity="explain")
-        scope.target.add(term)
+        total.add(term)
 
 
 def observe(node: typed.Tilde, scope: Scope) -> None:
     if node.truncation is None:
-        return increment(expressions.evaluate(node.density, scope), scope)
+        return increment(expressions.evaluate(node.density, scope), scope.target)
 
     def applied(function: Overload | typed.Function, *values: Value) -> Expr:
         if isinstance(function, typed.Function):
@@ -40,7 +40,7 @@ def observe(node: typed.Tilde, scope: Scope) -> None:
     is_builtin = isinstance(density, typed.LibraryCall)
     increment(
         applied(density.overload if isinstance(density, typed.LibraryCall) else density.function, *values),
-        scope,
+        scope.target,
     )
 
     for index in outcome.indices() if isinstance(outcome, Array) else [()]:
@@ -58,11 +58,11 @@ def observe(node: typed.Tilde, scope: Scope) -> None:
 
     if is_builtin and any(isinstance(parameter, Array) for parameter in parameters):
         for index in loops(common_shape(*parameters)):
-            increment(-log_mass(*(at(parameter, index) for parameter in parameters)), scope)
+            increment(-log_mass(*(at(parameter, index) for parameter in parameters)), scope.target)
         return None
     count = product(outcome.shape if isinstance(outcome, Array) else ())
     with when(count > 0):
-        return increment(-count * log_mass(*parameters), scope)
+        return increment(-count * log_mass(*parameters), scope.target)
 
 
 Tail = Callable[[Expr], Expr] | None

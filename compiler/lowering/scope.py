@@ -21,6 +21,7 @@ class Scope:
     # A variable that may change is a mutable array, which for a scalar has no axes.
     values: dict[Symbol, Value]
     target: Buffer
+    jacobian: Buffer  # Where Jacobians go: to the target, unless they are to be left out.
     procedures: dict[Function, Procedure] = field(default_factory=dict)
     exits: tuple[Exit, ...] = ()
     result: Buffer | None = None  # Where `return` leaves a scalar.

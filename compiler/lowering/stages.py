@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..checking import typed
 from ..ir import Buffer, Const, Expr, cell, lift, loops, require, when
@@ -51,10 +52,10 @@ class Lowered:
     unconstrain: Block  # From the parameters in `row` to `position`.
 
 
-def lower(program: typed.Program, ranges: Ranges) -> Lowered:
+def lower(program: typed.Program, ranges: Ranges, jacobian: bool = True) -> Lowered:
     """The code serves any data whose integer scalars lie in `ranges`; a range of one value is a constant."""
     with building() as prepare:
-        scope = Scope({}, Buffer("target", float))
+        scope = Scope({}, target := Buffer("target", float), target)
         inputs = tuple(_read_data(node, ranges, scope) for node in program.data)
         _run_block(program.transformed_data, scope)
         scope.values.update(
@@ -74,7 +75,10 @@ def lower(program: typed.Program, ranges: Ranges) -> Lowered:
         stages = _Stages(
             program, scope, parameters, outputs, Buffer("x", float, (dim,)), Buffer("row", float, (width,))
         )
-        later = [record(stage) for stage in (stages.log_joint, stages.generate, stages.unconstrain)]
+        later = [
+            record(stage)
+            for stage in (partial(stages.log_joint, jacobian), stages.generate, stages.unconstrain)
+        ]
     places = (stages.position, scope.target, stages.row, stages.wanted)
     return Lowered(inputs, tuple(outputs.values()), *places, tuple(prepare), *later)
 
@@ -127,11 +131,12 @@ class _Stages:
     row: Buffer
     wanted = Buffer("wanted", int)
 
-    def log_joint(self) -> None:
-        execute(self.program.model, self._transform(self.data.target))
+    def log_joint(self, jacobian: bool) -> None:
+        target = self.data.target
+        execute(self.program.model, self._transform(target, target if jacobian else cell(0.0, "jacobian")))
 
     def generate(self) -> None:
-        scope = self._transform(cell(0.0, "target"))
+        scope = self._transform(target := cell(0.0, "target"), target)
         self._output(self.program.parameters + self.program.transformed_parameters, scope)
         with when(self.wanted[()].ne(0)):
             _run_block(self.program.generated_quantities, scope)
@@ -151,8 +156,8 @@ class _Stages:
         constraint.unconstrain(value, lambda i, free: self.position.__setitem__(offset + i, free), scope)
         scope.values[output.symbol] = value
 
-    def _transform(self, target: Buffer) -> Scope:
-        scope = replace(self.data, values=dict(self.data.values), target=target)
+    def _transform(self, target: Buffer, jacobian: Buffer) -> Scope:
+        scope = replace(self.data, values=dict(self.data.values), target=target, jacobian=jacobian)
         for constraint, offset in self.parameters:
             with at_site(Site(constraint.node.span)):
                 value = constraint.constrain(lambda i, offset=offset: self.position[offset + i], scope)  # type: ignore[misc]

@@ -33,8 +33,10 @@ def _statement(node: typed.Statement, scope: Scope) -> None:
             assignments.declare(node, scope)
         case typed.Assignment():
             assignments.assign(node, scope)
-        case typed.Increment(value=value):
-            densities.increment(expressions.evaluate(value, scope), scope)
+        case typed.Increment(value=value, jacobian=jacobian):
+            densities.increment(
+                expressions.evaluate(value, scope), scope.jacobian if jacobian else scope.target
+            )
         case typed.Tilde():
             densities.observe(node, scope)
         case typed.CallStatement(call=call):
