@@ -86,6 +86,9 @@ def apply(
     if isinstance(choice.callee, typed.Function):
         _check_data_arguments(choice.callee, choice.callee.parameters, promoted, context)
         return typed.UserCall(span, choice.result, choice.callee, promoted)
+    for position in sorted(choice.callee.data_only):
+        if part := context.varying_part(promoted[position]):
+            raise messages.not_data(choice.callee.name, f"argument {position + 1}", part)
     return typed.LibraryCall(
         span, choice.result, choice.callee, _bind_function(choice.callee, promoted, context)
     )
@@ -106,7 +109,7 @@ def _check_data_arguments(
 ) -> None:
     for parameter, argument in zip(parameters, arguments, strict=True):
         if parameter in context.functions.data_only and (part := context.varying_part(argument)):
-            raise messages.not_data(function, parameter, part)
+            raise messages.not_data(function.name, f"the argument '{parameter.name}'", part)
 
 
 def _bind_function(

@@ -203,10 +203,8 @@ def misplaced_unnormalised(name: ast.Name) -> CompileError:
     return CompileError(message, name.span, f"write '{names.normalised(name.text)}'")
 
 
-def not_data(function: Function, parameter: Symbol, part: Expression) -> CompileError:
-    message = (
-        f"the argument '{parameter.name}' of '{function.name}' must be data, but '{part.span.text}' is not"
-    )
+def not_data(function: str, argument: str, part: Expression) -> CompileError:
+    message = f"{argument} of '{function}' must be data, but '{part.span.text}' is not"
     hint = "reals count as data if they come from 'data', 'transformed data' or an argument marked 'data'"
     return CompileError(message, part.span, hint)
 

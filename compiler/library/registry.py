@@ -11,6 +11,7 @@ A signature is text, such as `"matrix, vector -> vector"`. Beside the language's
 | `function` | the name of a user's function |
 | `T`, `array[] T` | any type, the same at each mention |
 | `V` | `vector` or `row_vector`, the same at each mention |
+| `data real`, `data T` | the same type, with a value that does not depend on the parameters |
 | `...` | last only: any further arguments |
 
 Where the result depends on the arguments in another way, the overload computes it.
@@ -44,9 +45,11 @@ class Overload:
     build: Callable[..., Any] = field(repr=False)
     # Of a higher-order function: from its own argument types, those that it passes on and the type it needs back.
     callee: Callable[[Types], tuple[Types, Type]] | None = None
+    data_only: frozenset[int] = frozenset()  # The positions of the parameters that are marked `data`.
 
     def __str__(self) -> str:
-        return f"{self.name}({', '.join(self.parameters)})"
+        words = ("data " * (k in self.data_only) + word for k, word in enumerate(self.parameters))
+        return f"{self.name}({', '.join(words)})"
 
     def match(self, given: Types) -> tuple[Types, Type] | None:
         """The argument types after promotion, and the result type; None if the arguments do not fit."""
@@ -77,7 +80,9 @@ def define(
 ) -> None:
     parameters, _, returned = (part.strip() for part in signature.partition("->"))
     words = tuple(filter(None, _COMMA_OUTSIDE_BRACKETS.split(parameters)))
-    OVERLOADS.setdefault(name, []).append(Overload(name, words, result or returned, build, callee))
+    data_only = frozenset(k for k, word in enumerate(words) if word.startswith("data "))
+    words = tuple(word.removeprefix("data ") for word in words)
+    OVERLOADS.setdefault(name, []).append(Overload(name, words, result or returned, build, callee, data_only))
 
 
 def function(*signatures: str, name: str | None = None) -> Callable[[Build], Build]:
