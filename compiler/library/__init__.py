@@ -1,6 +1,6 @@
 """The built-in functions, distributions and constraints, each written once over the IR builder."""
 
-from . import algebra, covariances, reductions, scalars, shapes  # noqa: F401  Importing registers.
+from . import algebra, covariances, fillers, products, reductions, scalars, shapes, solvers, slices  # noqa: F401
 from .distributions import SUPPORTS
 from .registry import OVERLOADS, Overload, promotions, resolve
 

@@ -2,20 +2,14 @@
 
 from ..ir import Buffer, Expr, allocate, check, loop, loops, primitives, total
 from ..ir.builder import site
-from ..types import MATRIX, ROW_VECTOR
+from ..types import MATRIX
 from .arrays import Array, is_small, matrix, require_equal, vector
+from .reductions import OF_TWO_VECTORS
 from .registry import function
+from .shapes import as_matrix as as_matrix
+from .shapes import square_size as square_size
 
 TOLERANCE = 1e-8  # Stan's, for symmetry, for sums that must be 1 and the like.
-
-
-def as_matrix(x: Array) -> Array:
-    """A vector as one column and a row vector as one row."""
-    if x.type == MATRIX:
-        return x
-    if x.type == ROW_VECTOR:
-        return matrix(1, x.size, lambda _, j: x[j], x.cheap)
-    return matrix(x.size, 1, lambda i, _: x[i], x.cheap)
 
 
 def in_buffer(x: Array) -> Buffer:
@@ -38,30 +32,20 @@ def from_buffer(buffer: Buffer, like: Array) -> Array:
     )
 
 
-def square_size(x: Array) -> Expr:
-    require_equal(*x.shape, "a matrix must have as many rows as columns")  # type: ignore[call-arg, arg-type]
-    return x.shape[0]
-
-
-def check_symmetric(x: Array, subject: str) -> None:
+def check_symmetric(x: Array, subject: str, *index: Expr) -> None:
+    """`index` fills the `{}` of the subject."""
+    message = f"{subject} must be symmetric, but its element [{{}},{{}}] is {{}} and [{{}},{{}}] is {{}}"
     for j in loop(square_size(x)):
         for i in loop(j):
-            message = (
-                f"{subject} must be symmetric, but element [{{0}},{{1}}] is {{2}} and [{{1}},{{0}}] is {{3}}"
-            )
-            check(abs(x[i, j] - x[j, i]) <= TOLERANCE, message, i + 1, j + 1, x[i, j], x[j, i])
+            above, below = x[i, j], x[j, i]
+            check(abs(above - below) <= TOLERANCE, message, *index, i + 1, j + 1, above, j + 1, i + 1, below)
 
 
-def _require_conformable(a: Array, b: Array) -> None:
+def require_conformable(a: Array, b: Array) -> None:
     require_equal(a.shape[-1], b.shape[0], "the columns on the left must be as many as the rows on the right")
 
 
-@function(
-    "V, V -> real",
-    "vector, row_vector -> real",
-    "row_vector, vector -> real",
-    "array[] real, array[] real -> real",
-)
+@function(*OF_TWO_VECTORS, "array[] real, array[] real -> real")
 @function("row_vector, vector -> real", name="multiply")
 def dot_product(a: Array, b: Array) -> Expr:
     require_equal(a.size, b.size)
@@ -76,7 +60,7 @@ def outer_product(a: Array, b: Array) -> Array:
 
 @function("matrix, vector -> vector", "matrix, matrix -> matrix", name="multiply")
 def matrix_product(a: Array, b: Array) -> Array:
-    _require_conformable(a, b)
+    require_conformable(a, b)
     rows, inner = a.shape
     if not (is_small(inner) and all(map(is_small, b.shape[1:]))):
         return from_buffer(primitives.matmul(in_buffer(a), in_buffer(b)), b)
@@ -87,24 +71,24 @@ def matrix_product(a: Array, b: Array) -> Array:
 
 @function("row_vector, matrix -> row_vector", name="multiply")
 def row_times_matrix(a: Array, b: Array) -> Array:
-    _require_conformable(a, b)
+    require_conformable(a, b)
     a = a.stored()
     return vector(b.shape[1], lambda j: total(a.size, lambda k: a[k] * b[k, j]))
 
 
 @function("matrix -> matrix")
-def cholesky_decompose(x: Array, subject: str | None = None) -> Array:
+def cholesky_decompose(x: Array, subject: str | None = None, *index: Expr) -> Array:
     subject = subject or f"{site().function}: the matrix"
     x = Array.over(MATRIX, in_buffer(x))
-    check_symmetric(x, subject)
+    check_symmetric(x, subject, *index)
     factor = Array.over(MATRIX, primitives.cholesky(in_buffer(x)))
     for i in loop(x.shape[0]):
-        check(factor[i, i] > 0, f"{subject} must be positive definite, but is not")
+        check(factor[i, i] > 0, f"{subject} must be positive definite, but is not", *index)
     return factor
 
 
 @function("matrix, vector -> vector", "matrix, matrix -> matrix")
 def mdivide_left_tri_low(lower: Array, b: Array, transposed: bool = False) -> Array:
     square_size(lower)
-    _require_conformable(lower, b)
+    require_conformable(lower, b)
     return from_buffer(primitives.solve_lower(in_buffer(lower), in_buffer(b), transposed), b)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
-from ..ir import Expr, cell, choose, detach, exp, log, maximum, minimum, real, require, select, sqrt
+from ..ir import Expr, cell, choose, detach, exp, log, loop, maximum, minimum, real, require, select, sqrt
 from ..ir.builder import site
-from .arrays import Array, Value, mapped
-from .registry import function
+from .arrays import Array, Value, at, kind_of, mapped
+from .registry import define, function
 from .special import is_finite
 
 OF_REALS = tuple(f"{type} -> real" for type in ("array[] real", "vector", "row_vector", "matrix"))
@@ -86,6 +87,15 @@ def log_sum_exp(x: Array) -> Expr:
     return top + log(select(finite | mass.ne(mass), mass, 1.0))
 
 
+def _of_each_vector(transform: Callable[[Array], Value], x: Array) -> Array:
+    result = Array.new(x.type, *x.shape)
+    for (k,), part in x.parts(1):
+        transformed = transform(part)
+        for i in loop(part.size):
+            result[k, i] = at(transformed, (i,))
+    return result
+
+
 @function("V -> V")
 def softmax(x: Array) -> Value:
     top = _shift(x := x.stored())
@@ -98,3 +108,49 @@ def softmax(x: Array) -> Value:
 def log_softmax(x: Array) -> Value:
     normaliser = log_sum_exp(x := x.stored())
     return mapped(lambda each: each - normaliser, x)
+
+
+define("softmax", "array[] V -> array[] V", partial(_of_each_vector, softmax))
+define("log_softmax", "array[] V -> array[] V", partial(_of_each_vector, log_softmax))
+
+
+@function("array[] int -> array[] int", "array[] real -> array[] real", "V -> V")
+def cumulative_sum(x: Array) -> Array:
+    result, running = Array.new(x.type, x.size), cell(kind_of(x.type)(0))
+    for i in loop(x.size):
+        result[i] = running[()] = running[()] + x[i]
+    return result
+
+
+def root(square: Expr) -> Expr:
+    """The square root of a sum of squares, with a slope of 0 where that sum is 0."""
+    return select(square.eq(0), 0.0, sqrt(select(square.eq(0), 1.0, square)))
+
+
+@function("V -> real")
+def dot_self(x: Array) -> Expr:
+    return x.total(lambda each: each * each)
+
+
+@function("V -> real", "array[] real -> real")
+def norm1(x: Array) -> Expr:
+    return x.total(abs)
+
+
+@function("V -> real", "array[] real -> real")
+def norm2(x: Array) -> Expr:
+    return root(dot_self(x))
+
+
+OF_TWO_VECTORS = ("V, V -> real", "vector, row_vector -> real", "row_vector, vector -> real")
+
+
+@function(*OF_TWO_VECTORS, "real, real -> real")
+def squared_distance(a: Value, b: Value) -> Expr:
+    squares = mapped(lambda p, q: (p - q) ** 2, a, b)
+    return squares.total() if isinstance(squares, Array) else squares
+
+
+@function(*OF_TWO_VECTORS)
+def distance(a: Array, b: Array) -> Expr:
+    return root(squared_distance(a, b))

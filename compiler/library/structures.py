@@ -1,13 +1,17 @@
 """The constrained vector and matrix types: each with its transform, Jacobian, inverse and test."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ..ir import Buffer, Expr, cell, check, exp, log, loop, maximum, real, select, sqrt, when
-from ..types import VECTOR
+from ..ir import Buffer, Expr, cell, check, exp, lift, log, loop, maximum, real, select, sqrt, when
+from ..ir.values import Index
+from ..types import MATRIX, VECTOR
+from . import factors
 from .algebra import TOLERANCE
-from .arrays import Array, vector
-from .reductions import log_sum_exp
+from .arrays import Array, laid_out, product, vector
+from .reductions import dot_self, log_sum_exp
+from .shapes import flattened, transpose
+from .special import is_finite
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,20 +97,107 @@ def check_ordered(x: Array, subject: str, *index: Expr) -> None:
         check(x[i] < x[i + 1], message, *index, i + 2, x[i + 1], x[i])
 
 
+def _unit_vector(free: Array, target: Buffer, size: Expr) -> Array:
+    """The direction of `free`, whose length gets the density that makes `free` standard normal."""
+    square = dot_self(free)
+    holds = (square > 0) & is_finite(square)
+    check(holds, "a unit vector needs unconstrained values of a positive length, but it is {}", sqrt(square))
+    target.add(-0.5 * square)
+    scale = 1 / sqrt(square)
+    return vector(size, lambda i: scale * free[i])
+
+
+def _check_unit_vector(x: Array, subject: str, *index: Expr) -> None:
+    square = dot_self(x)
+    message = f"{subject} must have length 1, but has length {{}}"
+    check(abs(square - 1) <= TOLERANCE, message, *index, sqrt(square))
+
+
 def _one_fewer(size: Expr) -> Expr:
     return maximum(size - 1, 0)
 
 
+def _rotated(x: Array, first: Expr) -> Array:
+    return vector(x.size, lambda i: x[select(first + i < x.size, first + i, first + i - x.size)], x.cheap)
+
+
+def _along(axis: int, x: Array, size: Expr, transform: Callable[[Array], Array]) -> Array:
+    """Each column (axis 0) or row (axis 1) transformed to a vector of `size`."""
+    lines = x if axis else transpose(x)
+    result = Array.new(MATRIX, size, lines.shape[0])
+    for (j,), line in lines.parts(1):
+        transformed = transform(line)
+        for i in loop(size):
+            result[i, j] = transformed[i]
+    return transpose(result) if axis else result
+
+
+def _of_lines(line: Structure, *axes: int) -> Structure:
+    """The matrices whose columns (axis 0) or rows (axis 1), or both, have a vector's structure."""
+
+    def free_shape(*sizes: Expr) -> Index:
+        return tuple(line.free_size(size) if axis in axes else size for axis, size in enumerate(sizes))
+
+    def constrain(free: Array, target: Buffer, *sizes: Expr) -> Array:
+        x = laid_out(MATRIX, free_shape(*sizes), free.__getitem__, free.cheap)
+        for axis in axes:
+            x = _along(axis, x, sizes[axis], lambda part: line.constrain(part, target, sizes[axis]))  # noqa: B023
+        return x
+
+    def unconstrain(x: Array) -> Array:
+        for axis in axes:
+            x = _along(axis, x, line.free_size(x.shape[axis]), line.unconstrain)
+        return flattened(x)
+
+    def validate(x: Array, subject: str, *index: Expr) -> None:
+        for axis in axes:
+            for (k,), part in (x if axis else transpose(x)).parts(1):
+                line.validate(part, f"{('column', 'row')[axis]} {{}} of {subject}", k + 1, *index)
+
+    return Structure(lambda *sizes: product(free_shape(*sizes)), constrain, unconstrain, validate)
+
+
+_ZERO_SUM = Structure(
+    _one_fewer, _sum_to_zero, _helmert_coordinates, lambda x, *subject: _check_sum(x, 0, *subject)
+)
+# The lines of Stan's matrix put last the element that its vector puts first.
+_ROTATED_ZERO_SUM = replace(
+    _ZERO_SUM,
+    constrain=lambda free, target, size: _rotated(_sum_to_zero(free, target, size), lift(1)),
+    unconstrain=lambda x: _helmert_coordinates(_rotated(x, x.size - 1)),
+)
+_SIMPLEX = Structure(
+    _one_fewer, _simplex, lambda x: _helmert_coordinates(vector(x.size, lambda i: log(x[i]))), check_simplex
+)
+
 STRUCTURES = {
     "ordered": _increasing(positive=False),
     "positive_ordered": _increasing(positive=True),
-    "sum_to_zero_vector": Structure(
-        _one_fewer, _sum_to_zero, _helmert_coordinates, lambda x, *subject: _check_sum(x, 0, *subject)
+    "unit_vector": Structure(lambda size: size, _unit_vector, lambda x: x, _check_unit_vector),
+    "sum_to_zero_vector": _ZERO_SUM,
+    "sum_to_zero_matrix": _of_lines(_ROTATED_ZERO_SUM, 0, 1),
+    "simplex": _SIMPLEX,
+    "column_stochastic_matrix": _of_lines(_SIMPLEX, 0),
+    "row_stochastic_matrix": _of_lines(_SIMPLEX, 1),
+    "cholesky_factor_corr": Structure(
+        lambda size, _: factors.pairs(size),
+        factors.correlation_factor,
+        factors.from_correlation_factor,
+        factors.check_correlation_factor,
     ),
-    "simplex": Structure(
-        _one_fewer,
-        _simplex,
-        lambda x: _helmert_coordinates(vector(x.size, lambda i: log(x[i]))),
-        check_simplex,
+    "corr_matrix": Structure(
+        lambda size, _: factors.pairs(size),
+        factors.correlation,
+        factors.from_correlation,
+        factors.check_correlation,
+    ),
+    "cholesky_factor_cov": Structure(
+        factors.trapezoid_size,
+        factors.covariance_factor,
+        factors.from_covariance_factor,
+        factors.check_cholesky_factor,
+    ),
+    "cov_matrix": Structure(
+        factors.trapezoid_size, factors.covariance, factors.from_covariance, factors.check_covariance
     ),
 }
