@@ -10,7 +10,18 @@ from .ir import statements as ir
 from .ir.analysis import Name
 from .ir.builder import building, emit
 from .lowering import Lowered
-from .passes import drop_explanations, hoist, prune, redirect_sums, simplify, split_buffers, stage, vectorise
+from .passes import (
+    compress_rows,
+    drop_explanations,
+    fuse,
+    hoist,
+    prune,
+    redirect_sums,
+    simplify,
+    split_buffers,
+    stage,
+    vectorise,
+)
 
 
 def split_log_joint(program: Lowered) -> tuple[ir.Block, ir.Block]:
@@ -18,7 +29,10 @@ def split_log_joint(program: Lowered) -> tuple[ir.Block, ir.Block]:
     target = program.target
     block = prune(_forwarded(drop_explanations(program.log_joint, values_too=False)), [target])
     early, late = stage(redirect_sums(block, target), program.position, target)
-    return early, prune(drop_explanations(late, values_too=True), [target])
+    late = prune(drop_explanations(late, values_too=True), [target])
+    late = prune(simplify(fuse(late)), [target])
+    tables, late = stage(compress_rows(late, program.position, target), program.position, target)
+    return early + tables, prune(late, [target])
 
 
 def density(

@@ -17,6 +17,8 @@ def connect(forward: ir.Block, reverse: ir.Block, overwritten: Set[Buffer]) -> t
     The reverse block defines the same values again, under the same names.
     """
     needed = set(free(reverse))
+    # Among the block's own buffers are some that the sweep has made, such as a count of iterations.
+    overwritten = {*overwritten, *(each.buffer for each in forward if isinstance(each, ir.Allocate))}
     missing: set[Expr | Buffer] = set()  # Defined here, and not to be had without taping more.
     repeatable: list[ir.Statement] = []
     taped: list[Expr] = []

@@ -67,6 +67,11 @@ def sources(
     return edges
 
 
+def varying_with(block: ir.Block, position: Buffer, target: Buffer) -> set[Name]:
+    """The *dynamic* names: those that depend on the parameters, or on an effect. The others are *static*."""
+    return reachable(inverted(sources(block)), (position, target, ir.PASSED, ir.WORLD))
+
+
 def is_independent(loop: ir.For) -> bool:
     """Whether the iterations may run in any order, or all at once.
 
@@ -76,7 +81,7 @@ def is_independent(loop: ir.For) -> bool:
     own = defined((loop,))
     accesses: dict[Buffer, list[ir.Load | ir.Write]] = defaultdict(list)
     for statement in ir.walk(loop.body):
-        if isinstance(statement, ir.Effect | ir.Primitive):
+        if isinstance(statement, ir.Effect | ir.Primitive | ir.Host):
             return False
         if isinstance(statement, ir.Load | ir.Write) and statement.buffer not in own:
             accesses[statement.buffer].append(statement)

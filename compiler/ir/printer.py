@@ -78,6 +78,8 @@ class _Printer:
                 marks = [*("'" * flag for flag in transposed), *[""] * len(inputs)]
                 listed = ", ".join(self.name(each) + mark for each, mark in zip(inputs, marks, strict=False))
                 return f"{self.name(output)} = {name}({listed})"
+            case ir.Host(function, inputs, outputs):
+                return f"{self.names(outputs)} = {function.__name__}({self.names(inputs)})"
             case ir.Push(stack, values):
                 return f"push {self.name(stack)} {self.names(values)}"
             case ir.Pop(stack, results):

@@ -234,6 +234,23 @@ class Primitive(Statement):
 
 
 @dataclass(frozen=True, eq=False)
+class Host(Statement):
+    """A call of Python, with the inputs and then the outputs as NumPy arrays. It is for data alone."""
+
+    function: Callable[..., None]
+    inputs: tuple[Buffer, ...]
+    outputs: tuple[Buffer, ...]
+
+    @property
+    def reads(self) -> tuple[Buffer, ...]:
+        return self.inputs
+
+    @property
+    def writes(self) -> tuple[Buffer, ...]:
+        return self.outputs
+
+
+@dataclass(frozen=True, eq=False)
 class Effect(Statement):
     """A statement whose order matters among those on the same channel."""
 

@@ -1,7 +1,9 @@
 """Passes from IR to IR. None changes which points are rejected."""
 
 from .dead_code import drop_explanations, prune
+from .fuse import fuse
 from .hoist import hoist
+from .rows import compress_rows
 from .simplify import simplify
 from .split import split_buffers
 from .staging import stage
@@ -9,7 +11,9 @@ from .sums import redirect_sums
 from .vectorise import vectorise
 
 __all__ = [
+    "compress_rows",
     "drop_explanations",
+    "fuse",
     "hoist",
     "prune",
     "redirect_sums",

@@ -15,10 +15,13 @@ _MOST_UNROLLED = 600  # Statements, in all the copies of a body.
 _MOST_REMEMBERED = 64  # Elements of one buffer, since each store is compared with them all.
 
 
-def simplify(block: ir.Block) -> ir.Block:
+def simplify(block: ir.Block, substitutions: Mapping[Expr, Expr] | None = None) -> ir.Block:
+    """All that the block defines gets a new name. `substitutions` replace values that it takes from outside."""
     builder = Builder()
     with building(builder) as result:
-        _Replay(builder).block(block)
+        replay = _Replay(builder)
+        replay.values.update(substitutions or {})
+        replay.block(block)
     return tuple(result)
 
 
@@ -94,6 +97,8 @@ class _Replay:
         match statement:
             case ir.Primitive(output=output, inputs=inputs):
                 return replace(statement, output=self.buffer(output), inputs=tuple(map(self.buffer, inputs)))
+            case ir.Host(function, inputs, outputs):
+                return ir.Host(function, tuple(map(self.buffer, inputs)), tuple(map(self.buffer, outputs)))
             case ir.Push(values=values):
                 return replace(statement, values=self.all(values))
             case ir.Pop(results=results):

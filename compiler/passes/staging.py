@@ -5,7 +5,7 @@ block is all the static statements. The late one keeps a copy of those that it c
 """
 
 from ..ir import statements as ir
-from ..ir.analysis import Name, defined, inverted, reachable, sources
+from ..ir.analysis import Name, defined, varying_with
 from ..ir.builder import building, cell
 from ..ir.operations import OPERATIONS
 from ..ir.values import Buffer, Counter, Expr
@@ -30,8 +30,7 @@ def stage(block: ir.Block, position: Buffer, target: Buffer) -> tuple[ir.Block, 
 
 class _Staging:
     def __init__(self, block: ir.Block, position: Buffer, target: Buffer) -> None:
-        roots = (position, target, ir.PASSED, ir.WORLD)
-        self.dynamic = reachable(inverted(sources(block)), roots)
+        self.dynamic = varying_with(block, position, target)
         self.target = None if any(target in statement.all_reads for statement in block) else target
         self.constant = target
         self.nested = {name for statement in block for inner in statement.blocks for name in defined(inner)}

@@ -41,8 +41,7 @@ class Module:
         emitter.names.update({buffer: f"%argument{k}" for k, buffer in enumerate(arguments)})
         emitter.statements(body)
         for export in exports:
-            type = "ptr" if isinstance(export, Buffer) else TYPES[export.kind]
-            emitter.code.do(f"store {type} {emitter.get(export)}, ptr {emitter.slot(export)}")
+            emitter.code.do(f"store {_type_of(export)} {emitter.get(export)}, ptr {emitter.slot(export)}")
         emitter.code.do("ret i32 0")
 
     def over_rows(self, name: str, routine: str, arguments: Sequence[Buffer]) -> None:
@@ -110,8 +109,7 @@ class Emitter:
             return literal(name.value)
         if name not in self.names:
             with self.code.at_entry():
-                type = "ptr" if isinstance(name, Buffer) else TYPES[name.kind]
-                self.names[name] = self.code.let(f"load {type}, ptr {self.slot(name)}")
+                self.names[name] = self.code.let(f"load {_type_of(name)}, ptr {self.slot(name)}")
         return self.names[name]
 
     def address(self, buffer: Buffer, index: Sequence[str]) -> str:
@@ -305,13 +303,11 @@ class Emitter:
                     passed.append(("ptr", code.variable("[32 x i64]")))
                     code.do(f"store [32 x i64] zeroinitializer, ptr {passed[-1][1]}")
                 self.names[result] = code.call(TYPES[result.kind], f"random_{name}", *passed)
-            case ir.Print(value=value):
-                self.module.tables.prints.append(statement)
-                number = self.get(Const(0.0) if value is None else value)
-                if value is not None and value.kind is int:
-                    number = code.let(f"sitofp i64 {number} to double")
-                code.do(
-                    f"call void {self.field(Field.PRINT)}(i64 {len(self.module.tables.prints) - 1}, double {number})"
+            case ir.Print():
+                self.call_back(statement, statement.operands)
+            case ir.Host(_, inputs, outputs):
+                self.call_back(
+                    statement, [name for buffer in inputs + outputs for name in (buffer, *buffer.shape)]
                 )
             case ir.Call(_, procedure):
                 self.save_tops()
@@ -320,3 +316,15 @@ class Emitter:
                     code.let(f"call i32 @{self.module.procedure(procedure)}(ptr %context, i64 {depth})")
                 )
                 self.load_tops(2)
+
+    def call_back(self, statement: ir.Print | ir.Host, names: Sequence[Name]) -> None:
+        callbacks, words = self.module.tables.callbacks, self.code.variable(f"[{len(names)} x i64]")
+        for k, name in enumerate(names):
+            self.code.do(f"store {_type_of(name)} {self.get(name)}, ptr {self.code.offset(words, k)}")
+        failed = self.code.let(f"call i32 {self.field(Field.CALLBACK)}(i64 {len(callbacks)}, ptr {words})")
+        callbacks.append(statement)
+        self.ensure(self.code.let(f"icmp eq i32 {failed}, 0"), self.module.cancelled)
+
+
+def _type_of(name: Name) -> str:
+    return "ptr" if isinstance(name, Buffer) else TYPES[name.kind]

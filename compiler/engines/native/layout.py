@@ -18,7 +18,7 @@ class Field(IntEnum):
     CANCELLED = 0
     SHARED = 1  # The address of the slots in which `prepare` finds its inputs and leaves its results.
     RANDOM = 2
-    PRINT = 3
+    CALLBACK = 3  # `i32 (i64 number, ptr words)`: has Python carry out one of `Tables.callbacks`.
     # Three regions of scratch memory. Each has its start, its end, and its top during a call of a procedure.
     HEAP = 4
     TAPE = 7
@@ -39,7 +39,7 @@ class Tables:
 
     slots: dict[Name, int] = field(default_factory=dict)
     faults: list[tuple[ir.Fault, tuple[Kind, ...]]] = field(default_factory=list)
-    prints: list[ir.Print] = field(default_factory=list)
+    callbacks: list[ir.Print | ir.Host] = field(default_factory=list)
 
     def status(self, fault: ir.Fault, kinds: tuple[Kind, ...] = ()) -> int:
         """A new status: positive if the fault only rejects the point, and negative if it is fatal."""

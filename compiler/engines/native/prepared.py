@@ -1,7 +1,6 @@
 """Runs `prepare`, and keeps its results for all the other routines of a model."""
 
 import ctypes
-import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from bmod.grammar.errors import DataError
 from ...ir import statements as ir
 from ...ir.analysis import Name
 from ...ir.values import Buffer, Const, Expr
-from .context import Context, padded
+from .context import Context, padded, view
 from .emitter import Module
 from .jit import Library, Processor
 from .layout import Tables
@@ -92,6 +91,5 @@ class Prepared:
         """An input or export: a number, or a flat view of a buffer."""
         if isinstance(name, Expr):
             return self.scalar(name)
-        size = math.prod(int(self.scalar(size)) for size in name.shape)
-        memory = (ctypes.c_int64 * size).from_address(int(self._shared[self._tables.slots[name]]))
-        return np.frombuffer(memory, name.kind, size)
+        shape = [int(self.scalar(size)) for size in name.shape]
+        return view(int(self._shared[self._tables.slots[name]]), name.kind, shape).reshape(-1)
