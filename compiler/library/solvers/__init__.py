@@ -1,0 +1,5 @@
+"""The functions that take a user's function. Importing a module of them registers its entries."""
+
+from . import ode
+
+__all__ = ["ode"]
