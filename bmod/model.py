@@ -12,11 +12,13 @@ from . import BmodWarning, sampling
 from .compiler import CompiledModel
 from .compiler.checking.typed import Program
 from .data import Data, bind
+from .elements import Axes
 from .grammar.errors import BmodError
 from .grammar.source import Source
-from .plugins import Array, Doubt, Native, build_options, describe_options, discover
+from .inits import InitSource, read_init
+from .plugins import Array, Backend, Doubt, Native, build_options, describe_options, discover
 from .plugins.options import unknown
-from .plugins.target import native_per_thread
+from .plugins.target import Init, native_per_thread
 from .results import Fit, Run, Variable, judge
 
 Engine = Literal["native", "autograd"]
@@ -25,9 +27,13 @@ Engine = Literal["native", "autograd"]
 class Model:
     """Made by `bmod.load` or `bmod.compile`. Any number of threads may share one."""
 
-    def __init__(self, source: Source, program: Program, data: Data, seed: int) -> None:
+    def __init__(
+        self, source: Source, program: Program, data: Data, seed: int, axes: Mapping[str, Axes] | None = None
+    ) -> None:
+        """`axes` has the labels of any outputs and data, by the name of the variable."""
         self._source, self._program, self._seed = source, program, int(seed)
         self._data = bind(program.data, data)
+        self._axes = dict(axes or {})
         self._compiled = CompiledModel(program, self._data, seed=seed)
         self._target = _Target(self._compiled, "native")
 
@@ -69,7 +75,7 @@ class Model:
 
     def sample(
         self,
-        backend: str = "nuts",
+        backend: str | Backend = "nuts",
         *,
         chains: int = 4,
         draws: int | None = None,
@@ -78,12 +84,14 @@ class Model:
         threads: int | None = None,
         progress: bool = True,
         engine: Engine = "native",
+        init: InitSource | None = None,
         **options: Any,
     ) -> Fit:
         """Draw from the posterior. Any other keyword is an option of the backend.
 
         `draws` and `warmup` are for each chain, and default to the backend's own. Without a `seed`,
         one is picked and kept in `fit.run`. Every doubt about the result is also a `BmodWarning`.
+        `init` has initial values: a mapping, an earlier fit, or the path of a JSON file or of a fit.
         """
         if engine not in get_args(Engine):
             raise unknown(f"there is no engine {engine!r}", str(engine), "engines", get_args(Engine))
@@ -92,11 +100,12 @@ class Model:
                 f"{self._source.name} has nothing to sample",
                 hint="declare a variable in a parameters or generated quantities block",
             )
-        chosen = discover().backend(backend)
+        chosen = backend if isinstance(backend, Backend) else discover().backend(backend)
         settings = build_options(chosen, options)
+        starts = None if init is None else read_init(init, self._program.parameters, self._compiled)
         began = time.perf_counter()
         result = sampling.run(
-            _Target(self._compiled, engine),
+            _Target(self._compiled, engine, starts),
             chosen,
             settings,
             chains=chains,
@@ -110,7 +119,7 @@ class Model:
         run = Run(
             model=self._source.name,
             source=self._source.text,
-            backend=backend,
+            backend=chosen.name,
             engine=engine,
             options={option.name: getattr(settings, option.name) for option in describe_options(chosen)},
             choices=dict(result.choices),
@@ -139,7 +148,7 @@ class Model:
             values: NDArray[Any] = generated.values[output.name].reshape(chains, draws, *output.shape)
             if output.is_int and not np.isnan(values).any():
                 values = values.astype(np.int64)
-            variables[output.name] = Variable(output.block, values)
+            variables[output.name] = Variable(output.block, values, self._axes.get(output.name, ()))
         if (first := generated.first_failure) is None:
             return variables, []
         message = (
@@ -162,8 +171,8 @@ class Model:
 class _Target:
     """The model as a backend sees it, on one engine."""
 
-    def __init__(self, compiled: CompiledModel, engine: Engine) -> None:
-        self.dim = compiled.dim
+    def __init__(self, compiled: CompiledModel, engine: Engine, init: Init | None = None) -> None:
+        self.dim, self.init = compiled.dim, init
         self._compiled, self._engine = compiled, engine
         self._own_native = native_per_thread(self)
 
@@ -176,8 +185,8 @@ class _Target:
     def log_joint(self, x: Any) -> Any:
         return self._compiled.log_joint(x)
 
-    def native(self) -> Native:
-        return self._compiled.native(self._engine)
+    def native(self, gradient: bool = True) -> Native:
+        return self._compiled.native(self._engine, gradient)
 
     def explain(self, x: Array) -> BmodError | None:
         return self._compiled.explain(x)

@@ -1,6 +1,7 @@
 """From data as users give it to the arrays that a program declares."""
 
 from .binding import NoDataError, bind
-from .sources import Data, file_beside
+from .column import Coded, Column
+from .sources import Data, Sources, file_beside
 
-__all__ = ["Data", "NoDataError", "bind", "file_beside"]
+__all__ = ["Coded", "Column", "Data", "NoDataError", "Sources", "bind", "file_beside"]

@@ -6,9 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from bmod.grammar.errors import DataError
+from bmod.grammar.errors import DataError, did_you_mean
+from bmod.grammar.source import Span
 
+from .column import Column
 from .stan_json import read_json
+from .values import ValueColumn
 
 DataSource = str | PathLike[str] | Mapping[str, Any]
 Data = DataSource | Sequence[DataSource] | None
@@ -30,6 +33,29 @@ class DataSet:
     values: Mapping[str, Any]
 
 
+class Sources:
+    """All the data, read once. It may be given wherever data is taken, also as one of a list."""
+
+    def __init__(self, data: "Data | Sources", nickname: str = "the data") -> None:
+        self.sets: list[DataSet] = data.sets if isinstance(data, Sources) else read(data, nickname)
+
+    @property
+    def names(self) -> list[str]:
+        """Every column and variable, as its source spells it."""
+        return [name for each in self.sets for name in each.values]
+
+    def __contains__(self, name: str) -> bool:
+        """A table's header matches whatever its letter case and spaces."""
+        return name in self.names
+
+    def column(self, name: str, span: Span | None = None) -> Column:
+        """Raises, pointing at `span`, if no source has it or two sources disagree about it."""
+        for each in self.sets:
+            if name in each.values:
+                return ValueColumn(name, each.values[name], each.origin, span)
+        raise DataError(f"'{name}' is missing from the data", span, did_you_mean(name, self.names))
+
+
 def read(data: Data, nickname: str) -> list[DataSet]:
     """A data set for each source. One that is not a file is known by `nickname`."""
     if data is None:
@@ -47,6 +73,10 @@ def file_beside(model: Path) -> Path | None:
 def _read_one(source: object, nickname: str) -> DataSet:
     if isinstance(source, Mapping):
         return DataSet(nickname, source)
+    if isinstance(source, str | PathLike) and Path(source).suffix == ".csv":
+        import polars
+
+        return DataSet(str(source), polars.read_csv(source, null_values="NA").to_dict(as_series=False))
     if isinstance(source, str | PathLike):
         path = Path(source)
         if kind := _FORMATS_NOT_READ.get(path.suffix.lower()):

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from bmod import __version__
+from bmod.elements import Axes
 
 
 class Variable(NamedTuple):
     block: str  # "parameters", "transformed parameters" or "generated quantities".
     draws: NDArray[Any]  # (chain, draw, *shape)
+    axes: Axes = ()  # The labels along the axes of `shape`.
 
 
 def _versions() -> dict[str, str]:

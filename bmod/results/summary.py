@@ -87,7 +87,7 @@ class Summary(Mapping[str, dict[str, float]]):
     @cached_property
     def _places(self) -> dict[str, tuple[str, int]]:
         return {
-            element_name(name, variable.draws.shape[2:], position): (name, position)
+            element_name(name, variable.draws.shape[2:], position, variable.axes): (name, position)
             for name, variable in self._variables.items()
             for position in range(self._size(name))
         }
@@ -108,11 +108,11 @@ class Summary(Mapping[str, dict[str, float]]):
         return self._rows[name]
 
     def _summarise(self, name: str, start: int, stop: int) -> list[Row]:
-        draws = self._variables[name].draws
+        draws, axes = self._variables[name].draws, self._variables[name].axes
         figures = _figures(draws.reshape(*draws.shape[:2], -1)[..., start:stop])
         return [
             Row(
-                element_name(name, draws.shape[2:], position),
+                element_name(name, draws.shape[2:], position, axes),
                 dict(zip(Diagnostics._fields, row, strict=True)),
             )
             for position, row in enumerate(np.transpose(figures).tolist(), start)

@@ -1,0 +1,133 @@
+"""A value from JSON or a mapping as a column: a number, nested lists, or an array."""
+
+import math
+import reprlib
+from collections import Counter
+from collections.abc import Mapping
+from decimal import Decimal
+from functools import cached_property
+from itertools import chain
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bmod.elements import element_name
+from bmod.grammar.errors import DataError
+from bmod.grammar.source import Span
+
+from .column import Coded, Column
+
+_DEEPEST = 32
+_NOT_FINITE = {sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")}
+_LISTS = {list, tuple, range}
+_PLAIN_NUMBERS = {float, int, bool}
+
+Shape = tuple[int, ...]
+
+
+class ValueColumn(Column):
+    def __init__(self, name: str, value: object, origin: str, span: Span | None) -> None:
+        self.name, self.origin, self.span = name, origin, span
+        self._cells: list[Any] | NDArray[Any]
+        if hasattr(value, "__array__") and not np.ma.is_masked(value):
+            array = np.asarray(value)
+            if array.dtype.kind in "biuf":
+                self._cells, self._shape = array.ravel(), array.shape
+                return
+        self._cells, self._shape = self._flatten(value)
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    @cached_property
+    def is_text(self) -> bool:
+        return isinstance(self._cells, list) and any(
+            isinstance(cell, str) and cell.lower() not in _NOT_FINITE for cell in self._cells
+        )
+
+    def numbers(self) -> NDArray[np.float64]:
+        cells = self._cells
+        if isinstance(cells, list) and set(map(type, cells)) - _PLAIN_NUMBERS:
+            cells = [
+                cell if type(cell) in _PLAIN_NUMBERS else self._real(cell, position)
+                for position, cell in enumerate(cells)
+            ]
+        try:
+            return np.array(cells, np.float64).reshape(self.shape)
+        except OverflowError:
+            position = next(position for position, cell in enumerate(cells) if 2**1023 < abs(cell) < math.inf)
+            raise self.fault(position, "is too large for a real number") from None
+
+    def where(self, position: int) -> str:
+        return f"{element_name(self.name, self.shape, position)} in {self.origin}"
+
+    def row(self, position: int) -> int:
+        return position // math.prod(self.shape[1:]) + 1
+
+    def _coded(self) -> Coded:
+        cells = self._cells if isinstance(self._cells, list) else self._cells.tolist()
+        spelled = [None if cell is None or cell != cell else str(cell).removesuffix(".0") for cell in cells]
+        labels = sorted(set(spelled) - {None}, key=None if self.is_text else float)
+        codes = {None: 0} | {label: code for code, label in enumerate(labels, 1)}
+        return Coded(tuple(labels), np.array([codes[cell] for cell in spelled], np.int64).reshape(self.shape))
+
+    def _flatten(self, value: object) -> tuple[list[Any], Shape]:
+        """Open nested lists a level at a time, so that the loops over elements stay in C."""
+        items: list[Any] = [value]
+        shape: Shape = ()
+        while True:
+            kinds = set(map(type, items))
+            if any(hasattr(kind, "__array__") for kind in kinds):
+                items = list(map(_as_python, items))
+                kinds = set(map(type, items))
+            if not kinds & _LISTS:
+                return items, shape
+            if len(shape) > _DEEPEST:  # Also ends a list that holds itself.
+                raise DataError(f"{self.name} in {self.origin} is nested too deeply", self.span)
+            if kinds - _LISTS or len(set(map(len, items))) > 1:
+                raise self._uneven(items, shape)
+            shape += (len(items[0]),)
+            items = list(chain.from_iterable(items))
+
+    def _uneven(self, items: list[Any], shape: Shape) -> DataError:
+        lengths = [len(item) if type(item) in _LISTS else None for item in items]
+        usual = lengths.index(Counter(lengths).most_common(1)[0][0])
+        odd = next(position for position, length in enumerate(lengths) if length != lengths[usual])
+        return DataError(
+            f"{element_name(self.name, shape, odd)} in {self.origin} is {_describe(items[odd])}, "
+            f"but {element_name(self.name, shape, usual)} is {_describe(items[usual])}",
+            self.span,
+            hint="all rows of one variable must have the same length",
+        )
+
+    def _real(self, cell: Any, position: int) -> float:
+        if cell is None:
+            return math.nan
+        if isinstance(cell, Real | Decimal) or (isinstance(cell, str) and cell.lower() in _NOT_FINITE):
+            return float(cell)
+        if isinstance(cell, str):
+            hint = 'write numbers without quotes; only "NaN" and "Inf" may be text'
+        else:
+            hint = "give a number, or nested lists of numbers"
+        raise self.fault(position, f"is {_describe(cell)}, not a number", hint)
+
+
+def _as_python(item: Any) -> Any:
+    if not hasattr(item, "__array__"):
+        return item
+    array = np.asanyarray(item)
+    # Dates would pass for whole numbers.
+    return (array.astype(str) if array.dtype.kind in "mM" else array).tolist()
+
+
+def _describe(item: Any) -> str:
+    if type(item) in _LISTS:
+        return f"a list of {len(item)}"
+    if item is None:
+        return "null"
+    if isinstance(item, Mapping):
+        return "an object with names"
+    return f"the text {reprlib.repr(item)}" if isinstance(item, str) else reprlib.repr(item)
