@@ -168,13 +168,13 @@ def cell(value: Scalar, name: str = "cell") -> Buffer:
     return buffer
 
 
-def loop(count: Scalar, *, backward: bool = False, lanes: int = 1) -> Iterator[Expr]:
+def loop(count: Scalar, *, backward: bool = False, lanes: int = 1, span: Span | None = None) -> Iterator[Expr]:
     """Counts from 0 up to but excluding `count`, or down over the same numbers."""
     counter = Counter(lift(count))
     with BUILDER.get().block() as body:
         yield counter
     if body and counter.count.high > 0:
-        emit(ir.For(counter, tuple(body), backward, lanes))
+        emit(ir.For(counter, tuple(body), backward, lanes, span or site().span))
 
 
 def loops(shape: tuple[Scalar, ...], *, backward: bool = False) -> Iterator[Index]:

@@ -6,7 +6,7 @@ A matrix of r rows and c columns lives in a buffer of shape (c, r), which is the
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .builder import allocate, emit, loop, loops, total
+from .builder import allocate, emit, loop, loops, site, total
 from .operations import select, sqrt
 from .statements import Primitive
 from .values import Buffer, Expr
@@ -32,7 +32,7 @@ def _filled(like: Buffer, element: Element) -> Buffer:
 
 def _call(name: str, rows: Expr, columns: Expr, inputs: tuple[Buffer, ...], *transposed: bool) -> Buffer:
     output = allocate(name, float, (columns, rows), fill=0)
-    emit(Primitive(name, output, inputs, transposed))
+    emit(Primitive(name, output, inputs, transposed, site().span))
     return output
 
 

@@ -155,6 +155,7 @@ class For(Statement):
     body: Block
     backward: bool = False
     lanes: int = 1  # How many iterations run at once, in SIMD.
+    span: Span | None = None
 
     @property
     def operands(self) -> tuple[Expr, ...]:
@@ -223,6 +224,7 @@ class Primitive(Statement):
     output: Buffer
     inputs: tuple[Buffer, ...]
     transposed: tuple[bool, ...] = ()  # For each input that may be, whether it is used transposed.
+    span: Span | None = None
 
     @property
     def reads(self) -> tuple[Buffer, ...]:

@@ -136,7 +136,7 @@ class _Replay:
             return
         self.forget(old)
         self.depth += 1
-        for counter in loop(count, backward=old.backward, lanes=old.lanes):
+        for counter in loop(count, backward=old.backward, lanes=old.lanes, span=old.span):
             self.values[old.counter] = counter
             self.nested(old.body)
         self.depth -= 1
