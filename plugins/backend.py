@@ -46,7 +46,7 @@ class Sampler(Protocol[State]):
     """
 
     def init(self, start: Array, rng: Generator) -> State:
-        """The state of a chain at `start`, where the value and the gradient are finite."""
+        """The state of a chain at `start`, where the value is finite, and any gradient that it needs."""
 
     def advance(self, state: State, n: int, rng: Generator) -> Batch:
         """Make `n` draws, changing `state` in place. How a run is cut into calls must not matter."""
@@ -87,3 +87,4 @@ class Backend:
     load: Callable[[Target, Any], Sampler[Any] | Approximation]
     draws: int = 1000  # The defaults of a run, for each chain.
     warmup: int = 1000
+    gradient: bool = True  # Without it, no gradient is compiled, and chains may start where there is none.

@@ -1,4 +1,4 @@
-"""Random starting points at which a target can be evaluated."""
+"""Starting points at which a target can be evaluated: random ones, or the user's own."""
 
 from collections.abc import Iterator
 
@@ -7,22 +7,28 @@ from numpy.random import Generator
 
 from bmod.grammar.errors import BmodError, EvaluationError
 
-from .target import Array, Target
+from .target import Array, Init, Target
 
 # Stan's box first. Smaller ones avoid overflow, and larger ones reach a support far from zero.
 _RADII = (2.0,) * 100 + (1.0, 0.3, 0.1, 0.01, 5.0, 20.0, 100.0, 1000.0) * 25
 
 
-def starting_point(target: Target, rng: Generator, candidates: int = 16, mirrored: bool = False) -> Array:
-    """The best of `candidates` random points with a finite value and gradient.
+def starting_point(
+    target: Target, rng: Generator, candidates: int = 16, mirrored: bool = False, gradient: bool = True
+) -> Array:
+    """The best of `candidates` random points with a finite value and, if asked for, a finite gradient.
 
     With `mirrored`, an equal generator tries the same points on the opposite side of the origin.
+    Where the user gave initial values, it is the first such point that has them.
     """
+    points = _random_points(target.dim, rng, -1 if mirrored else 1)
+    if target.init:
+        points, candidates = _initialised(target.init, points, rng), 1
     usable: list[tuple[float, Array]] = []
     failed: list[Array] = []
-    for x in _random_points(target.dim, rng, -1 if mirrored else 1):
-        value, gradient = target.value_and_grad(x)
-        if np.isfinite(value) and np.isfinite(gradient).all():
+    for x in points:
+        value, slope = target.value_and_grad(x) if gradient else (target.value(x), np.zeros(0))
+        if np.isfinite(value) and np.isfinite(slope).all() and np.isfinite(x).all():
             usable.append((value, x))
         else:
             failed.append(x)
@@ -38,9 +44,31 @@ def _random_points(dim: int, rng: Generator, side: int) -> Iterator[Array]:
         yield side * rng.uniform(-radius, radius, dim)
 
 
+def _initialised(init: Init, points: Iterator[Array], rng: Generator) -> Iterator[Array]:
+    """A random parameter may clash with a given one, so a refusal counts only if every point gets one."""
+    refusals: list[BmodError] = []
+    seen: set[bytes] = set()
+    for point in points:
+        try:
+            x = init(point, rng)
+        except BmodError as refusal:
+            refusals.append(refusal)
+            continue
+        if x.tobytes() not in seen:
+            seen.add(x.tobytes())
+            yield x
+    if not seen:
+        raise refusals[0]
+
+
 def _no_start(target: Target, x: Array) -> BmodError:
     message = "no starting point works"
     hint = "check the data, and declare bounds on the parameters that keep every statement valid"
+    if target.init:
+        message = "the initial values do not work"
+        hint = "give values that are strictly inside their bounds, and that the model accepts"
+    if not np.isfinite(x).all():
+        return EvaluationError(f"{message}: one is infinite, or on its bound", hint=hint)
     if cause := target.explain(x):
         return EvaluationError(f"{message}: {cause.message}", cause.span, cause.hint or hint)
     value = target.value(x)

@@ -5,11 +5,13 @@ from collections.abc import Callable
 from typing import Any, NoReturn, Protocol, cast
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bmod.grammar.errors import BmodError
 
 Array = NDArray[np.float64]
+Init = Callable[[Array, Generator], Array]  # Puts the user's initial values into a random point.
 
 
 class Native(Protocol):
@@ -43,6 +45,10 @@ class Target(Protocol):
     @property
     def dim(self) -> int: ...
 
+    @property
+    def init(self) -> Init | None:
+        """What the user gave as `init`, if anything. `starts.starting_point` applies it."""
+
     def value(self, x: Array) -> float: ...
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]: ...
@@ -50,20 +56,23 @@ class Target(Protocol):
     def log_joint(self, x: Any) -> Any:
         """The value as a function that autograd can differentiate."""
 
-    def native(self) -> Native:
-        """A fresh entry to the machine code. Two threads must never call the same one."""
+    def native(self, gradient: bool = True) -> Native:
+        """A fresh entry to the machine code. Two threads must never call the same one.
+
+        Without `gradient` it is faster, and what it leaves in that argument means nothing.
+        """
 
     def explain(self, x: Array) -> BmodError | None:
         """Which statement rejects `x` and why, if one does."""
 
 
-def native_per_thread(target: Target) -> Callable[[], Native]:
+def native_per_thread(target: Target, gradient: bool = True) -> Callable[[], Native]:
     """A function that gives each thread a `Native` of its own, the same one every time."""
     local = threading.local()
 
     def own() -> Native:
         if not hasattr(local, "native"):
-            local.native = target.native()
+            local.native = target.native(gradient)
         return cast(Native, local.native)
 
     return own

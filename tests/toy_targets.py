@@ -55,12 +55,14 @@ class ToyNative:
 
 
 class ToyTarget:
+    init = None
+
     def __init__(self, density, dim, fast=False):
         self.density, self.dim = density, dim
         self.machine_code = _machine_code(density, dim) if fast else None
         self.calls, self.seconds_per_call, self.natives = 0, 0, []
 
-    def native(self):
+    def native(self, gradient=True):
         self.natives.append(native := ToyNative(self))
         return native
 

@@ -58,6 +58,7 @@ def cli() -> None:
     show_default=True,
     help="Machine code, or the slow NumPy reference.",
 )
+@click.option("--init", type=_FILE, metavar="FILE", help="Initial values: a JSON file, or an earlier fit.")
 @click.option(
     "--output", type=_FILE, metavar="FILE", help="Where to save the fit.  [default: fits/MODEL-N.nc]"
 )

@@ -53,6 +53,7 @@ def run(
     chains = _count("chains", chains, least=1)
     plan = _Plan(
         chains=chains,
+        gradient=backend.gradient,
         draws=_count("draws", backend.draws if draws is None else draws, least=1),
         warmup=_count("warmup", backend.warmup if warmup is None else warmup, least=0),
         seed=_count("seed", secrets.randbits(31) if seed is None else seed, least=0),
@@ -75,6 +76,7 @@ def run(
 @dataclass(frozen=True)
 class _Plan:
     chains: int
+    gradient: bool
     draws: int
     warmup: int
     seed: int
@@ -119,8 +121,9 @@ def _start(target: Target, plan: _Plan, chain: int) -> Array:
     The first pair chooses with care, so that some chain finds the bulk of the mass. The others stay
     dispersed, to find whatever else there is.
     """
-    pair, side = divmod(chain, 2)
-    return starting_point(target, plan.rng(_STARTS, pair), 2 if pair else 16, mirrored=bool(side))
+    pair, side = (chain, 0) if target.init else divmod(chain, 2)
+    rng = plan.rng(_STARTS, pair)
+    return starting_point(target, rng, 2 if pair else 16, mirrored=bool(side), gradient=plan.gradient)
 
 
 def _approximate(method: Approximation, target: SupervisedTarget, plan: _Plan, progress: Progress) -> Draws:
@@ -134,7 +137,7 @@ def _approximate(method: Approximation, target: SupervisedTarget, plan: _Plan, p
 
 
 def _without_parameters(target: SupervisedTarget, plan: _Plan) -> Draws:
-    value = target.value(starting_point(target, plan.rng(_STARTS)))
+    value = target.value(starting_point(target, plan.rng(_STARTS), gradient=False))
     shape = plan.chains, plan.draws
     return Draws(
         np.empty((*shape, 0)), {"lp": np.full(shape, value)}, target.evaluations, (), {}, plan.seed, 0, False

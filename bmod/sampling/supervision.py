@@ -11,17 +11,18 @@ from bmod.plugins.target import native_per_thread
 
 class SupervisedTarget:
     def __init__(self, target: Target) -> None:
-        self.dim = target.dim
+        self.dim, self.init = target.dim, target.init
         self.evaluations = 0
         self._target = target
         self._natives: list[Native] = []
         self._cancelled = False
         self._lock = threading.Lock()
         self._own_native = native_per_thread(self)
+        self._own_value = native_per_thread(self, gradient=False)
 
     def value(self, x: Array) -> float:
         # Only a native call can be stopped halfway.
-        return self._own_native().value_and_grad(x)[0]
+        return self._own_value().value_and_grad(x)[0]
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         with self._lock:
@@ -33,8 +34,8 @@ class SupervisedTarget:
             raise CancelledError
         return self._target.log_joint(x)
 
-    def native(self) -> Native:
-        native = self._target.native()
+    def native(self, gradient: bool = True) -> Native:
+        native = self._target.native(gradient)
         with self._lock:
             if self._cancelled:
                 raise CancelledError

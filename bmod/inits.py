@@ -1,0 +1,68 @@
+"""Initial values, from a JSON file, a mapping or an earlier fit, as a backend's starting points."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from numpy.random import Generator
+
+from .compiler import CompiledModel
+from .compiler.checking.typed import Declaration
+from .data import bind
+from .data.sources import read
+from .grammar.errors import DataError, did_you_mean
+from .plugins import Array, OptionError
+from .plugins.target import Init
+from .results import Fit, open_fit
+
+InitSource = str | PathLike[str] | Mapping[str, Any] | Fit
+
+_ORIGIN = "the initial values"
+_HDF5_SIGNATURE = b"\x89HDF"
+
+
+def read_init(source: InitSource, parameters: Sequence[Declaration], model: CompiledModel) -> Init:
+    """A fit gives one of its draws to each start. Parameters without a value stay random."""
+    if not isinstance(source, str | PathLike | Mapping):
+        raise OptionError(f"init must be a path, a mapping or a fit, but is a {type(source).__name__}")
+    if not isinstance(source, Mapping) and _is_fit_file(Path(source)):
+        source = open_fit(source)
+    values = source if isinstance(source, Fit) else _known_values(source, model)
+    given = [each for each in parameters if each.symbol.name in values]
+    if parameters and not given:
+        names = ", ".join(each.symbol.name for each in parameters)
+        raise DataError(f"{_ORIGIN} have none of the parameters", hint=f"the parameters are {names}")
+
+    def init(x: Array, rng: Generator) -> Array:
+        chosen = _one_draw(values, rng) if isinstance(values, Fit) else values
+        others = model.constrain(x) if len(given) < len(parameters) else {}
+        return model.unconstrain(others | bind(given, chosen, _ORIGIN))
+
+    return init
+
+
+def _is_fit_file(path: Path) -> bool:
+    if not path.is_file():
+        return False  # The JSON reader reports what is missing, and a pipe can be read only once.
+    try:
+        with path.open("rb") as file:
+            return file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE
+    except OSError:
+        return False
+
+
+def _known_values(source: InitSource, model: CompiledModel) -> Mapping[str, Any]:
+    """A misspelt name would quietly leave its parameter random, so it is refused."""
+    (found,) = read(source, _ORIGIN)
+    known = [output.name for output in model.outputs]
+    for name in found.values:
+        if name not in known:
+            message = f"'{name}' in {found.origin} is not a parameter of the model"
+            raise DataError(message, hint=did_you_mean(str(name), known))
+    return found.values
+
+
+def _one_draw(fit: Fit, rng: Generator) -> dict[str, Any]:
+    chain, draw = rng.integers([fit.run.chains, fit.run.draws])
+    return {name: draws[chain, draw] for name, draws in fit.items()}
