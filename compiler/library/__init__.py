@@ -1,6 +1,21 @@
 """The built-in functions, distributions and constraints, each written once over the IR builder."""
 
-from . import algebra, covariances, fillers, products, reductions, scalars, shapes, slices, solvers  # noqa: F401
+from . import (  # noqa: F401  Importing registers.
+    algebra,
+    covariances,
+    decompositions,
+    fillers,
+    products,
+    reductions,
+    scalars,
+    shapes,
+    slices,
+    solvers,
+    sorting,
+    sparse,
+    systems,
+    transforms,
+)
 from .distributions import SUPPORTS
 from .registry import OVERLOADS, Overload, promotions, resolve
 

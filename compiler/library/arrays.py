@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import TypeAlias, TypeVar
 
-from ..ir import Buffer, Const, Expr, Scalar, allocate, cell, convert, lift, loops, require
+from ..ir import Buffer, Const, Expr, Scalar, allocate, apply, cell, convert, lift, loops, require
 from ..ir.builder import site
-from ..ir.operations import apply
 from ..ir.values import Index, Kind
 from ..types import INT, MATRIX, REAL, ROW_VECTOR, VECTOR, Type
 

@@ -122,12 +122,17 @@ def from_covariance(x: Array) -> Array:
     return from_covariance_factor(cholesky_decompose(x, "a covariance matrix"))
 
 
-def check_cholesky_factor(x: Array, subject: str, *index: Expr) -> None:
+def check_lower_triangular(x: Array, subject: str, *index: Expr) -> None:
     trapezoid_size(*x.shape)
     for j in loop(x.shape[1]):
         for i in loop(j):
             message = f"{subject} must be lower triangular, but its element [{{}},{{}}] is {{}}"
             check(x[i, j].eq(0), message, *index, i + 1, j + 1, x[i, j])
+
+
+def check_cholesky_factor(x: Array, subject: str, *index: Expr) -> None:
+    check_lower_triangular(x, subject, *index)
+    for j in loop(x.shape[1]):
         message = f"{subject} must have a positive diagonal, but its element [{{}},{{}}] is {{}}"
         check(x[j, j] > 0, message, *index, j + 1, j + 1, x[j, j])
 

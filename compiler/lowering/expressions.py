@@ -95,6 +95,8 @@ def _library_call(node: typed.LibraryCall, scope: Scope) -> Value:
     done: list[Any] = []
     for depth, call in enumerate(reversed(spine), 1):
         arguments = [*done, *(_argument(argument, scope) for argument in call.arguments[len(done) :])]
+        if call.overload.name.endswith("_jacobian"):
+            arguments.insert(0, scope.jacobian)
         with at_site(site_of(call)):
             result = call.overload.build(*arguments)
         value = lift(0) if call.type == VOID else as_type(result, call.type)

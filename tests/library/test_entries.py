@@ -37,7 +37,9 @@ def compiled(entry, rest):
 
 
 def test_every_function_has_an_entry():
-    assert set(OVERLOADS) - {entry.name for entry in ENTRIES} == set()
+    untested = set(OVERLOADS) - {entry.name for entry in ENTRIES}
+    # Only `transformed parameters` may call these, so `test_structures.py` has them.
+    assert {name for name in untested if not name.endswith("_jacobian")} == set()
 
 
 @each(Value)

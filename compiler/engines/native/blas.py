@@ -1,30 +1,36 @@
-"""The matrix primitives in native code: loops where that is fastest, and otherwise SciPy's BLAS and LAPACK."""
+"""The matrix primitives in native code: loops where that is fastest, and else SciPy's BLAS and LAPACK."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ...ir import kernels
 from ...ir import statements as ir
-from ...ir.builder import building
+from ...ir.builder import allocate, building, cell, emit, loop, maximum, minimum, when
+from ...ir.kernels import SMALL, dims
+from ...ir.operations import select
 from ...ir.primitives import PRIMITIVES
-from ...ir.values import Buffer, Const
-from .assembly import literal
+from ...ir.values import Buffer, Const, Expr, Scalar, apply, lift
 
 if TYPE_CHECKING:
     from .emitter import Emitter
 
-_SMALL = 16
+_THIN = 16  # A product is left to loops if its two smaller sizes multiply to no more.
+_BLOCK = 32  # Columns that a blocked algorithm takes at a time.
+
+Place = tuple[Buffer, Expr, Expr]  # An element, by column and row.
 
 
 def expand_small(block: ir.Block) -> ir.Block:
     """Write out the primitives on small matrices, and those on vectors, which BLAS does no faster."""
 
     def expand(statement: ir.Statement) -> ir.Block:
-        if not isinstance(statement, ir.Primitive) or statement.name not in PRIMITIVES:
-            return (statement,)
-        sizes = [size for buffer in (statement.output, *statement.inputs) for size in buffer.shape]
-        if Const(1) not in sizes and any(size.high > _SMALL for size in sizes):
+        if not (
+            isinstance(statement, ir.Primitive) and statement.name in PRIMITIVES and _suits_loops(statement)
+        ):
             return (statement,)
         with building() as loops:
             PRIMITIVES[statement.name].loops(statement)
@@ -33,47 +39,166 @@ def expand_small(block: ir.Block) -> ir.Block:
     return ir.rewrite(expand, block)
 
 
-def emit_call(emitter: Emitter, call: ir.Primitive) -> None:
-    code, output = emitter.code, call.output
-
-    def by_reference(type: str, value: str) -> str:
-        code.do(f"store {type} {value}, ptr {(variable := code.variable(type))}")
-        return variable
-
-    def letter(option: str) -> str:
-        return by_reference("i8", str(ord(option)))
-
-    def number(size: str, least: int = 0) -> str:
-        size = code.call("i64", "llvm.smax.i64", ("i64", size), ("i64", str(least)))
-        return by_reference("i32", code.let(f"trunc i64 {size} to i32"))
-
-    def matrix(buffer: Buffer, start: str = "0") -> tuple[str, str]:
-        return code.offset(emitter.get(buffer), start), number(emitter.get(buffer.shape[1]), least=1)
-
-    def fortran(name: str, *pointers: str) -> None:
-        code.call("void", f"scipy_{name}", *(("ptr", each) for each in pointers))
-
-    if call.name != "matmul":  # The others, and the plain "copy", work in place.
-        length = code.let(f"mul i64 {emitter.size(output)}, 8")
-        places = ("ptr", emitter.get(output)), ("ptr", emitter.get(call.inputs[-1]))
-        code.call("void", "llvm.memcpy.p0.p0.i64", *places, ("i64", length), ("i1", "false"))
-    if call.name == "copy":
-        return
-    columns, rows = map(emitter.get, output.shape)
-    flips = [letter("T" if flag else "N") for flag in call.transposed]
-    zero, one = by_reference("double", "0.0"), by_reference("double", "1.0")
+def _suits_loops(call: ir.Primitive) -> bool:
     if call.name == "matmul":
-        (a, b), inner = call.inputs, emitter.get(call.inputs[0].shape[call.transposed[0]])
-        sizes = map(number, (rows, columns, inner))
-        fortran("dgemm", *flips, *sizes, one, *matrix(a), *matrix(b), zero, *matrix(output))
-    elif call.name == "solve_lower":
-        options = letter("L"), letter("L"), *flips, letter("N")
-        fortran(
-            "dtrsm", *options, number(rows), number(columns), one, *matrix(call.inputs[0]), *matrix(output)
+        least, middle, _ = sorted(
+            size.high for size in (*dims(call.inputs[0], call.transposed[0]), call.output.shape[0])
         )
+        if least <= 1 or least * middle <= _THIN:
+            return True
+    if call.name == "solve_lower" and call.output.shape[0] == Const(1):
+        return True
+    return all(size.high <= SMALL for buffer in call.inputs for size in buffer.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class _Routine(ir.Primitive):
+    """A call of Fortran, which takes every argument by reference."""
+
+    arguments: tuple[str | Expr | Buffer | Place, ...] = ()
+
+
+def emit_call(emitter: Emitter, call: ir.Primitive) -> None:
+    code = emitter.code
+    if isinstance(call, _Routine):
+        pointers = [("ptr", _reference(emitter, argument)) for argument in call.arguments]
+        code.call("void", f"scipy_{call.name}", *pointers)
+    elif call.name == "copy":
+        length = code.let(f"mul i64 {emitter.size(call.output)}, 8")
+        places = ("ptr", emitter.get(call.output)), ("ptr", emitter.get(call.inputs[0]))
+        code.call("void", "llvm.memcpy.p0.p0.i64", *places, ("i64", length), ("i1", "false"))
     else:
-        status, above = code.variable("i32"), number(code.let(f"sub i64 {rows}, 1"))
-        fortran("dpotrf", letter("L"), number(rows), *matrix(output), status)
-        fortran("dlaset", letter("U"), above, above, zero, zero, *matrix(output, rows))
-        failed = code.let(f"icmp ne i32 {code.let(f'load i32, ptr {status}')}, 0")
-        code.branch(failed, lambda: code.do(f"store double {literal(math.nan)}, ptr {emitter.get(output)}"))
+        with building() as steps:
+            _LARGE[call.name](call.output, *call.inputs, *("T" if flag else "N" for flag in call.transposed))
+        emitter.block(tuple(steps))
+
+
+def _reference(emitter: Emitter, argument: str | Expr | Buffer | Place) -> str:
+    code = emitter.code
+    if isinstance(argument, Buffer):
+        return emitter.get(argument)
+    if isinstance(argument, tuple):
+        return emitter.place(argument[0], argument[1:])
+    if isinstance(argument, str):
+        type, value = "i8", str(ord(argument))
+    elif argument.kind is int:
+        type, value = "i32", code.let(f"trunc i64 {emitter.get(argument)} to i32")
+    else:
+        type, value = "double", emitter.get(argument)
+    code.do(f"store {type} {value}, ptr {(variable := code.variable(type))}")
+    return variable
+
+
+def _fortran(name: str, options: str, *arguments: Scalar | Buffer | Place) -> None:
+    passed = (lift(each) if isinstance(each, int | float) else each for each in arguments)
+    emit(_Routine(name, ir.WORLD, (), arguments=(*options, *passed)))
+
+
+def _at(matrix: Buffer, row: Scalar = 0, column: Scalar = 0) -> tuple[Place, Expr]:
+    """The part of a matrix from an element on: its address and its leading dimension."""
+    return (matrix, lift(column), lift(row)), maximum(matrix.shape[1], 1)
+
+
+def _copy(source: Buffer, into: Buffer) -> None:
+    _fortran("dlacpy", "A", *dims(source), *_at(source), *_at(into))
+
+
+def _workspace(size: Expr, kind: type[float] = float) -> tuple[Buffer, Expr]:
+    return allocate("work", kind, (size,)), size
+
+
+def _matmul(c: Buffer, a: Buffer, b: Buffer, flip_a: str, flip_b: str) -> None:
+    _, inner = dims(a, flip_a == "T")
+    _fortran("dgemm", flip_a + flip_b, *dims(c), inner, 1.0, *_at(a), *_at(b), 0.0, *_at(c))
+
+
+def _cholesky(factor: Buffer, a: Buffer) -> None:
+    n, status = a.shape[0], cell(0)
+    _fortran("dlacpy", "L", n, n, *_at(a), *_at(factor))
+    _fortran("dpotrf", "L", n, *_at(factor), status)
+    with when(status[()].ne(0)):
+        factor[0, 0] = math.nan
+
+
+def _mirror(matrix: Buffer, start: Expr, size: Expr, end: Expr) -> None:
+    """Copy some columns' part below the diagonal, as far as row `end`, to their rows."""
+    for i in loop(end - start):
+        for j in loop(minimum(i, size)):
+            matrix[start + i, start + j] = matrix[start + j, start + i]
+
+
+def _cholesky_adjoint(result: Buffer, factor: Buffer, seed: Buffer) -> None:
+    """As `kernels.cholesky_adjoint`, a block of columns at a time."""
+    n = factor.shape[0]
+    _fortran("dlacpy", "L", n, n, *_at(seed), *_at(result))
+    for block in loop(apply("quotient", n + _BLOCK - 1, _BLOCK), backward=True):
+        start = _BLOCK * block
+        end = minimum(start + _BLOCK, n)
+        width, rest = end - start, n - end
+        corner, below = _at(factor, start, start), _at(factor, end, start)
+        of_corner, of_below = _at(result, start, start), _at(result, end, start)
+        with when(rest > 0):
+            _fortran("dgemm", "NN", rest, width, rest, -2.0, *_at(result, end, end), *below, 1.0, *of_below)
+            _fortran("dtrsm", "RLNN", rest, width, 0.5, *corner, *of_below)
+            _fortran("dgemm", "TN", width, width, rest, -2.0, *of_below, *below, 1.0, *of_corner)
+        # With P the lower triangle of L' seed, mirrored and halved, the corner is inv(L') P inv(L).
+        _fortran("dtrmm", "LLTN", width, width, 0.5, *corner, *of_corner)
+        _mirror(result, start, width, n)
+        _fortran("dtrsm", "LLTN", width, width, 1.0, *corner, *of_corner)
+        _fortran("dtrsm", "RLNN", width, width, 1.0, *corner, *of_corner)
+
+
+def _solve_lower(x: Buffer, lower: Buffer, b: Buffer, flip: str) -> None:
+    _copy(b, x)
+    _fortran("dtrsm", f"LL{flip}N", *dims(x), 1.0, *_at(lower), *_at(x))
+
+
+def _lu(a: Buffer) -> tuple[Buffer, Buffer]:
+    factors, swaps = allocate("lu", float, a.shape), allocate("swaps", int, a.shape[:1])
+    _copy(a, factors)
+    _fortran("dgetrf", "", *dims(a), *_at(factors), swaps, cell(0))
+    return factors, swaps
+
+
+def _solve(x: Buffer, a: Buffer, b: Buffer, flip: str) -> None:
+    factors, swaps = _lu(a)
+    _copy(b, x)
+    _fortran("dgetrs", flip, *dims(x), *_at(factors), swaps, *_at(x), cell(0))
+
+
+def _log_determinant(result: Buffer, a: Buffer) -> None:
+    (factors, swaps), sign = _lu(a), cell(1.0)
+    for j in loop(a.shape[0]):
+        # The rows are 32-bit integers, two in each of ours.
+        pair = apply("quotient", j, 2)
+        row = apply("bit_and", apply("shift_right", swaps[pair], 32 * (j - 2 * pair)), 2**32 - 1)
+        sign[()] = select(row.eq(j + 1), sign[()], -sign[()])
+    kernels.multiply_pivots(factors, sign[()], result)
+
+
+def _eigen(both: Buffer, a: Buffer) -> None:
+    n = a.shape[0]
+    _copy(a, both)
+    work = *_workspace(1 + 6 * n + 2 * n * n), *_workspace(3 + 5 * n, int)
+    _fortran("dsyevd", "VL", n, *_at(both), (both, n, lift(0)), *work, cell(0))
+
+
+def _orthonormal(q: Buffer, a: Buffer) -> None:
+    m, n = dims(a)
+    scales, work = allocate("scales", float, (n,)), _workspace(1 + _BLOCK * n)
+    _copy(a, q)
+    _fortran("dgeqrf", "", m, n, *_at(q), scales, *work, cell(0))
+    _fortran("dorgqr", "", m, n, n, *_at(q), scales, *work, cell(0))
+
+
+# Each takes the output, the inputs, and "T" or "N" for each input that may be transposed.
+_LARGE: dict[str, Callable[..., None]] = {
+    "matmul": _matmul,
+    "cholesky": _cholesky,
+    "cholesky_adjoint": _cholesky_adjoint,
+    "solve_lower": _solve_lower,
+    "solve": _solve,
+    "log_determinant": _log_determinant,
+    "eigen": _eigen,
+    "orthonormal": _orthonormal,
+}

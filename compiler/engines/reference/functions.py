@@ -1,4 +1,4 @@
-"""The scalar operations and matrix primitives, as functions that autograd can trace."""
+"""The scalar operations, as functions that autograd can trace."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -60,15 +60,3 @@ def operation(name: str) -> Callable[..., Any]:
     if entry.partials or name == "select":
         return function
     return lambda *arguments: function(*map(getval, arguments))
-
-
-def matrix_primitive(name: str, inputs: list[Any], transposed: tuple[bool, ...]) -> Any:
-    if name == "solve_lower":
-        inputs[0] = anp.tril(inputs[0])
-    inputs = [each.T if k < len(transposed) and transposed[k] else each for k, each in enumerate(inputs)]
-    try:
-        return {"matmul": anp.dot, "cholesky": anp.linalg.cholesky, "solve_lower": anp.linalg.solve}[name](
-            *inputs
-        )
-    except np.linalg.LinAlgError:
-        return np.full(np.shape(getval(inputs[-1])), np.nan)

@@ -17,7 +17,8 @@ from ...ir import statements as ir
 from ...ir.analysis import Name, is_independent
 from ...ir.values import Buffer, Const, Index
 from ..faults import Printer, describe
-from .functions import matrix_primitive, operation
+from .functions import operation
+from .matrices import matrix_primitive
 from .memory import Memory, spread
 
 _MOST_LANES = 2**22  # Past this, a nested loop runs in steps, to bound the memory.

@@ -1,0 +1,64 @@
+"""The matrix primitives, as functions that autograd can trace to any order."""
+
+from collections.abc import Callable
+from typing import Any
+
+import autograd.numpy as anp
+import numpy as np
+from autograd.extend import defvjp, primitive
+from autograd.tracer import getval, isbox
+
+
+@primitive  # type: ignore[untyped-decorator]
+def _solve_lower(lower: Any, b: Any, transposed: bool) -> Any:
+    from scipy.linalg.blas import dtrsm  # Deferred: SciPy is slow to import.
+
+    return dtrsm(1.0, lower, b, lower=True, trans_a=transposed) if b.size else b
+
+
+def _by_lower(x: Any, lower: Any, b: Any, transposed: bool) -> Callable[[Any], Any]:
+    def adjoint(seed: Any) -> Any:
+        product = anp.dot(_solve_lower(lower, seed, not transposed), x.T)
+        return -anp.tril(product.T if transposed else product)
+
+    return adjoint
+
+
+defvjp(_solve_lower, _by_lower, lambda x, lower, b, flip: lambda seed: _solve_lower(lower, seed, not flip))
+
+
+def _log_determinant(a: Any) -> Any:
+    sign, logarithm = anp.linalg.slogdet(a if np.linalg.slogdet(getval(a)).sign else getval(a))
+    return anp.array([[logarithm], [getval(sign)]])
+
+
+def _eigen(a: Any) -> Any:
+    values, vectors = anp.linalg.eigh((a + a.T) / 2)
+    return anp.concatenate([vectors, values[:, None]], axis=1)
+
+
+def _orthonormal(a: Any) -> Any:
+    q, r = np.linalg.qr(getval(a))
+    if not isbox(a):
+        return q
+    # Dividing by a constant triangle leaves Q as it is, and makes it safe to find by Cholesky's method.
+    rows = _solve_lower(r.T, a.T, False)
+    return _solve_lower(anp.linalg.cholesky(anp.dot(rows, rows.T)), rows, False).T
+
+
+_PRIMITIVES: dict[str, Callable[..., Any]] = {
+    "matmul": lambda a, b, flip_a, flip_b: anp.dot(a.T if flip_a else a, b.T if flip_b else b),
+    "cholesky": anp.linalg.cholesky,
+    "solve_lower": _solve_lower,
+    "solve": lambda a, b, flip: anp.linalg.solve(a.T if flip else a, b),
+    "log_determinant": _log_determinant,
+    "eigen": _eigen,
+    "orthonormal": _orthonormal,
+}
+
+
+def matrix_primitive(name: str, inputs: list[Any], transposed: tuple[bool, ...]) -> Any:
+    try:
+        return _PRIMITIVES[name](*inputs, *transposed)
+    except np.linalg.LinAlgError:
+        return np.full(np.shape(getval(inputs[-1])), np.nan)
