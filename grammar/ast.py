@@ -82,6 +82,13 @@ class Number(Expression):
 
 
 @_node
+class Label(Expression):
+    """Quoted text in an expression of the short form."""
+
+    text: str
+
+
+@_node
 class Parenthesized(Expression):
     inner: Expression
 
@@ -221,6 +228,7 @@ class Tilde(Statement):
     family: Name
     arguments: tuple[Expression, ...]
     truncation: Truncation | None = None
+    type: Type | None = None  # The short form's `vector[K] b ~ ...`.
 
 
 @_node
@@ -287,3 +295,18 @@ class Block(Node):
 @_node
 class Program(Node):
     blocks: tuple[Block, ...]  # Those that were written, in the order of BLOCKS.
+
+
+@_node
+class Observed(Statement):
+    """One name of a `data` line: `real x`, `rating in {"low", "high"}`, `X = [a, b]` or `y = "A header"`."""
+
+    name: Name
+    type: Type | None
+    levels: Expression | None = None
+    value: Expression | None = None
+
+
+@_node
+class ShortProgram(Node):
+    body: tuple[Statement, ...]

@@ -46,6 +46,23 @@ class Builder(Transformer[Word, Any]):
     def block(self, span: Span, name: tuple[Word, ...], *body: Statement) -> ast.Block:
         return ast.Block(span, " ".join(name), body)
 
+    def data_line(self, span: Span, _: Word, *names: ast.Observed) -> _List:
+        return self.expressions(span, *names)
+
+    def functions(self, span: Span, _: Word, *body: Statement) -> _List:
+        return self.expressions(span, *body)
+
+    def observed(
+        self, span: Span, type: ast.Type | None, name: Name, link: Word | None, value: Expression | None
+    ) -> ast.Observed:
+        return ast.Observed(span, name, type, *((value, None) if link == "in" else (None, value)))
+
+    def unknown(self, span: Span, name: Name, indices: _List | None = None) -> Expression:
+        return ast.Indexed(span, name, _plain(indices)) if indices else name
+
+    def declared_tilde(self, span: Span, type: ast.Type, *parts: Any) -> Statement:
+        return replace(self.tilde(span, *parts), type=type)
+
     def declaration(self, span: Span, type: ast.Type, *variables: ast.Declared) -> Statement:
         return ast.Declaration(span, type, variables)
 
@@ -73,7 +90,7 @@ class Builder(Transformer[Word, Any]):
         family: Name,
         arguments: _List | None,
         truncation: ast.Truncation | None,
-    ) -> Statement:
+    ) -> ast.Tilde:
         return ast.Tilde(span, outcome, family, _plain(arguments), truncation)
 
     def truncation(self, span: Span, _: Word, *limits: Expression | None) -> ast.Truncation:
@@ -158,6 +175,9 @@ class Builder(Transformer[Word, Any]):
 
     def number(self, span: Span, word: Word) -> Expression:
         return ast.Number(span, str(word))
+
+    def label(self, span: Span, quoted: Word) -> Expression:
+        return ast.Label(span, quoted[1:-1])
 
     def call(self, span: Span, function: Name, arguments: _List | None) -> Expression:
         return ast.Call(span, function, _plain(arguments))

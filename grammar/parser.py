@@ -1,21 +1,44 @@
 """From text to an AST."""
 
+import re
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from typing import Any
 
 from lark import Lark, Token, UnexpectedToken
 
 from . import ast, syntax_errors
+from .lines import with_statement_ends
 from .nesting import refuse_deep_nesting
 from .source import Source, Span
 from .tables import lark_parser
-from .tokens import read_source, words
+from .tokens import Word, read_source, words
 
-__all__ = ["parse", "read_source"]
+__all__ = ["is_short_form", "parse", "parse_short", "read_source"]
+
+_NOT_CODE = re.compile(r'//.*|/\*[\s\S]*?\*/|#(?!include\b).*|"[^"\n]*"')
+_BLOCK = re.compile(r"\b(data|parameters|model|quantities)\s*\{|^\s*(?!functions\b)\w+\s*\{")
+_SHORT_STATEMENT = re.compile(r"~|\btarget\s*\+=|^\s*data\b|_rng\b", re.MULTILINE)
+
+
+def is_short_form(source: Source) -> bool:
+    """Whether the text has no block but `functions`, and something beside that."""
+    code = _NOT_CODE.sub(" ", source.text)
+    if _BLOCK.search(code):
+        return False
+    if re.match(r"\s*functions\s*\{", code):
+        depth = 0
+        for brace in re.finditer("[{}]", code):
+            if not (depth := depth + (1 if brace[0] == "{" else -1)):
+                return bool(_SHORT_STATEMENT.search(code[brace.end() :]))
+        return False
+    return bool(_SHORT_STATEMENT.search(code))
 
 
 def parse(source: Source) -> ast.Program:
     """The program in block form, or a `CompileError`."""
-    program = ast.Program(Span(source, 0, len(source.text)), _blocks(source))
+    blocks = _parts(source, "program", _without_hash_comments(words(lark_parser(), source)))
+    program = ast.Program(Span(source, 0, len(source.text)), blocks)
     for earlier, later in pairwise(program.blocks):
         if ast.BLOCKS.index(earlier.name) >= ast.BLOCKS.index(later.name):
             raise syntax_errors.misplaced_block(later, earlier)
@@ -23,10 +46,25 @@ def parse(source: Source) -> ast.Program:
     return program
 
 
-def _blocks(source: Source) -> tuple[ast.Block, ...]:
+def parse_short(source: Source) -> ast.ShortProgram:
+    """The program in short form, or a `CompileError`."""
+    items = _parts(source, "short_program", with_statement_ends(words(lark_parser(), source)))
+    body = tuple(each for item in items for each in (item if isinstance(item, tuple) else [item]))
+    program = ast.ShortProgram(Span(source, 0, len(source.text)), body)
+    refuse_deep_nesting(program)
+    return program
+
+
+def _without_hash_comments(stream: Iterable[Word]) -> Iterator[Word]:
+    for word in stream:
+        if word.type == "HASH_COMMENT":
+            raise syntax_errors.hash_comment(word.span)
+        yield word
+
+
+def _parts(source: Source, start: str, stream: Iterable[Word]) -> tuple[Any, ...]:
     parser = lark_parser()
-    state = parser.parse_interactive(start="program")
-    stream = words(parser, source)
+    state = parser.parse_interactive(start=start)
     read: list[Span] = []
     try:
         for word in stream:
@@ -43,7 +81,7 @@ def _blocks(source: Source) -> tuple[ast.Block, ...]:
 
 def _spelling(parser: Lark, terminal: str) -> str:
     """The text of a fixed token, and the terminal's name for any other."""
-    if terminal == "$END":
+    if terminal in ("$END", "LABEL"):
         return terminal
     pattern = parser.get_terminal(terminal).pattern
     return pattern.value if pattern.type == "str" else terminal

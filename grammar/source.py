@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 class Source:
     name: str
     text: str = field(repr=False)
+    # The text of each file that it includes, by path. Parsing adds those that are not here yet.
+    includes: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,14 +41,16 @@ def unterminated_comment(slash: Span) -> CompileError:
     )
 
 
+def hash_comment(span: Span) -> CompileError:
+    if span.text.startswith("#include"):
+        return CompileError("'#include' needs the name of a file", span, 'write #include "file.stan"')
+    return CompileError("comments that begin with '#' were removed from Stan", span, "begin it with '//'")
+
+
 def stray_character(span: Span) -> CompileError:
     character = span.text
     if character == '"':
         return CompileError("this string is never closed", span, "end it with '\"' on the same line")
-    if span.source.text.startswith("#include", span.start):
-        return CompileError("'#include' needs the name of a file", span, 'write #include "file.stan"')
-    if character == "#":
-        return CompileError("comments that begin with '#' were removed from Stan", span, "begin it with '//'")
     if character.isascii() and character.isprintable():
         return CompileError(f"unexpected character '{character}'", span, _CHARACTER_HINTS.get(character))
     name = f"U+{ord(character):04X} {unicodedata.name(character, 'control character').lower()}"
@@ -83,7 +85,7 @@ def not_a_statement(expression: ast.Expression) -> CompileError:
 
 def unexpected(before: Sequence[Span], found: Span, accepted: set[str], is_keyword: bool) -> CompileError:
     """`before` has the tokens that parsed, and `accepted` the spellings of those that could follow them."""
-    starts = [i + 1 for i, span in enumerate(before) if span.text in ("{", "}", ";")]
+    starts = [i + 1 for i, span in enumerate(before) if span.text in ("{", "}", ";", "")]
     statement = before[max(starts, default=0) :]
     opened = _open_brackets(before)
     return (
@@ -147,7 +149,7 @@ def _missing_semicolon(before: Sequence[Span], found: Span, accepted: set[str]) 
 
 
 def _reserved_word(found: Span, accepted: set[str], is_keyword: bool) -> CompileError | None:
-    is_used_as_name = re.match(r"\s*(?:[-+*/=~,;)\]]|in\b)", found.source.text[found.end :])
+    is_used_as_name = re.match(r"\s*?(?:[-+*/=~,;)\]\n]|in\b|$)", found.source.text[found.end :])
     names_a_function = "NUMBER" not in accepted and found.source.text.startswith("(", found.end)
     if is_keyword and "NAME" in accepted and (is_used_as_name or names_a_function):
         return CompileError(f"'{found.text}' is a reserved word", found, "choose another name")
@@ -201,9 +203,14 @@ def _hint(statement: Sequence[Span], found: Span, accepted: set[str], opened: Se
         return "only an argument of a function can be marked 'data'"
     if found.text == "else":
         return "this 'else' follows no 'if'; several statements under one 'if' need braces"
+    if found.text.startswith('"') and "NUMBER" not in accepted and "NAME" in accepted:
+        return f"a name has no quotes; to read a column with such a header, write: data x = {found.text}"
     if found.text.startswith('"'):
         return "strings appear only in print, reject, fatal_error and profile"
-    if opened and opened[-1].text != "{" and found.text in (";", ")", "]", "{", "}"):
+    is_beyond = found.text in (";", ")", "]", "{", "}") or (
+        bool(statement) and found.line > statement[-1].line
+    )
+    if opened and opened[-1].text != "{" and is_beyond:
         closes = _CLOSERS[opened[-1].text] == found.text
         return None if closes else f"the '{opened[-1].text}' on line {opened[-1].line} is still open"
     if "NUMBER" not in accepted and "real" in accepted:
@@ -212,7 +219,9 @@ def _hint(statement: Sequence[Span], found: Span, accepted: set[str], opened: Se
 
 
 def _shown(found: Span) -> str:
-    return f"'{found.text}'" if found.text else "the end of the file"
+    if found.text:
+        return f"'{found.text}'"
+    return "the end of the file" if found.start == len(found.source.text) else "the end of the line"
 
 
 def _in_words(accepted: set[str]) -> str:
@@ -235,6 +244,6 @@ def _in_words(accepted: set[str]) -> str:
     if "~" in accepted and "=" in accepted:  # Any expression may begin a statement, but few may end one.
         covered.add(";")
     marks = [mark for mark in _PUNCTUATION if mark in accepted - covered]
-    words = [] if options else sorted(accepted - {*_PUNCTUATION, "T"})
+    words = [] if options else sorted(accepted - {*_PUNCTUATION, "T", "LABEL"})
     *first, last = options + [f"'{spelling}'" for spelling in words + marks]
     return f"{', '.join(first)} or {last}" if first else last

@@ -16,6 +16,12 @@ class Word(Token):
     span: Span
 
 
+def word_at(span: Span, terminal: str, text: str) -> Word:
+    word = Word(terminal, text)
+    word.span = span
+    return word
+
+
 def read_source(path: str | os.PathLike[str]) -> Source:
     try:
         return Source(os.fspath(path), Path(path).read_text(encoding="utf-8-sig"))
@@ -34,8 +40,7 @@ def words(parser: Lark, source: Source, including: tuple[Source, ...] = ()) -> I
     lexer = parser.parse_interactive(source.text, "program").lexer_thread
     try:
         for token in lexer.lex(None):  # type: ignore[no-untyped-call]
-            word = Word(token.type, token.value)
-            word.span = Span(source, token.start_pos, token.end_pos)
+            word = word_at(Span(source, token.start_pos, token.end_pos), token.type, token.value)
             if word.type == "INCLUDE":
                 yield from words(parser, _included(word, (*including, source)), (*including, source))
             elif word == "/" and source.text.startswith("/*", token.start_pos):
@@ -49,12 +54,14 @@ def words(parser: Lark, source: Source, including: tuple[Source, ...] = ()) -> I
 
 def _included(directive: Word, including: tuple[Source, ...]) -> Source:
     name = directive.removeprefix("#include").strip().strip('"<>')
+    path, known = str(Path(including[-1].name).parent / name), including[0].includes
     try:
-        source = read_source(Path(including[-1].name).parent / name)
+        source = Source(path, known[path]) if path in known else read_source(path)
     except BmodError as error:
         hint = error.hint or "the path is relative to the file that includes it"
         raise CompileError(error.message, directive.span, hint) from None
     if Path(source.name).resolve() in [Path(outer.name).resolve() for outer in including]:
         chain = " includes ".join(Path(each.name).name for each in (*including, source))
         raise CompileError(f"'{name}' includes itself", directive.span, chain)
+    known[path] = source.text
     return source

@@ -12,7 +12,9 @@ from typing import Any, Generic, ParamSpec
 
 import llvmlite
 
-from . import cache, machine
+from bmod.grammar import cache
+
+from . import machine
 from .arguments import Layout, describe, flatten
 from .language import functions_behind, globals_of
 
@@ -52,7 +54,7 @@ class Kernel(Generic[P]):
 
     def _link(self, layout: Layout) -> tuple[int, object]:
         name = _cache_name(self.function, layout)
-        if code := name and cache.read(name):
+        if code := name and cache.read(f"kernels/{name}"):
             return machine.link(code)
         print("Compiling the sampler for this machine. Only the first run waits.", file=sys.stderr)
         from .compiling import compile_entry, standalone_code  # Importing Numba takes most of a second.
@@ -61,7 +63,7 @@ class Kernel(Generic[P]):
         if not (code := standalone_code(entry)):
             return entry.address, entry
         if name:
-            cache.write(name, code)
+            cache.write(f"kernels/{name}", code)
         return machine.link(code)
 
 

@@ -67,7 +67,9 @@ def test_a_fault_in_an_included_file_points_into_it(tmp_path, included, words, l
 
 
 @pytest.fixture
-def assert_parses(monkeypatch):
+def assert_parses(monkeypatch, tmp_path):
+    monkeypatch.setenv("BMOD_CACHE_DIR", str(tmp_path))
+
     def with_tables(built):
         monkeypatch.setattr(parser, "lark_parser", lambda: built)
         assert parse(Source("m", "model { x = 1; }")).blocks[0].body[0].value.text == "1"
@@ -76,28 +78,29 @@ def assert_parses(monkeypatch):
 
 
 def test_the_tables_are_built_once(tmp_path, monkeypatch, assert_parses):
-    tables.load_or_build(tmp_path)
+    tables.load_or_build()
     monkeypatch.setattr(tables, "Builder", None)  # Building again would now fail.
-    assert_parses(tables.load_or_build(tmp_path))
+    assert_parses(tables.load_or_build())
 
 
 def test_a_damaged_cache_is_replaced(tmp_path, assert_parses):
-    tables.load_or_build(tmp_path)
+    tables.load_or_build()
     (path,) = tmp_path.iterdir()
     damaged = path.read_bytes().replace(b"model", b"modem")
     path.write_bytes(damaged)
-    assert_parses(tables.load_or_build(tmp_path))
+    assert_parses(tables.load_or_build())
     assert path.read_bytes() != damaged
 
 
-def test_an_unwritable_cache_is_harmless(tmp_path, assert_parses):
+def test_an_unwritable_cache_is_harmless(tmp_path, monkeypatch, assert_parses):
     (tmp_path / "file").touch()
-    assert_parses(tables.load_or_build(tmp_path / "file" / "cache"))
+    monkeypatch.setenv("BMOD_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    assert_parses(tables.load_or_build())
 
 
 def test_two_writers_leave_one_whole_file(tmp_path, monkeypatch, assert_parses):
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(tables.load_or_build, [tmp_path] * 2))
+        list(pool.map(lambda _: tables.load_or_build(), range(2)))
     assert len(list(tmp_path.iterdir())) == 1
     monkeypatch.setattr(tables, "Builder", None)
-    assert_parses(tables.load_or_build(tmp_path))
+    assert_parses(tables.load_or_build())
