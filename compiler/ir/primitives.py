@@ -98,7 +98,7 @@ def _eigen_adjoints(call: Primitive, seed: Buffer) -> Adjoints:
     turns = elements(matmul(vectors, filled(n, n, elements(seed)), True))
 
     def in_eigenbasis(i: Expr, j: Expr) -> Expr:
-        # Equal eigenvalues do no harm unless the result depends on their vectors.
+        # Only the symmetric part is divided: near equal eigenvalues the rest is huge, and cancels badly.
         twist = 0.5 * (turns(i, j) - turns(j, i))
         return select(i.eq(j), seed[n, j], select(twist.eq(0), 0.0, twist / (both[n, j] - both[n, i])))
 

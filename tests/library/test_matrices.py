@@ -93,7 +93,9 @@ def test_value_and_gradient(expression, size):
         assert gradient @ direction == pytest.approx(slope(expected, x, direction), rel=1e-6)
 
 
-@pytest.mark.parametrize("expression", ["qr_thin_Q(a)", f"mdivide_left_tri_low({LOWER}, b)"])
+@pytest.mark.parametrize(
+    "expression", ["qr_thin_Q(a)", "square(eigenvectors_sym(a + a'))", f"mdivide_left_tri_low({LOWER}, b)"]
+)
 def test_second_derivatives(expression):
     model, _, x = weighted(expression, 3)
     direction = np.random.default_rng(0).normal(size=len(x))
@@ -123,6 +125,17 @@ def test_matrices_may_be_empty():
 def test_equal_eigenvalues_have_a_gradient(size):
     for value, gradient in both_engines("sum(log(eigenvalues_sym(a)))", np.eye(size), x=2.0):
         assert (value, gradient[0]) == pytest.approx((size * np.log(2), size / 2))
+
+
+@pytest.mark.parametrize("size", [16, 30])
+def test_a_cluster_of_eigenvalues_leaves_the_gradient_exact(size):
+    places = np.linspace(0, 1, size)
+    exponents, y = -((places[:, None] - places) ** 2), np.cos(np.arange(size))
+    covariance = np.exp(exponents) + np.eye(size)
+    weights = np.linalg.solve(covariance, y)
+    rotated = f"{y.tolist()} * eigenvectors_sym(exp(a))"
+    for _, gradient in both_engines(f"sum(square({rotated})' ./ (1 + eigenvalues_sym(exp(a))))", exponents):
+        assert gradient[0] == pytest.approx(-weights @ (np.exp(exponents) * exponents) @ weights, rel=1e-9)
 
 
 def test_a_tiny_singular_value_is_kept():

@@ -1,6 +1,7 @@
 """The matrix primitives, as functions that autograd can trace to any order."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import autograd.numpy as anp
@@ -32,9 +33,22 @@ def _log_determinant(a: Any) -> Any:
     return anp.array([[logarithm], [getval(sign)]])
 
 
+@primitive  # type: ignore[untyped-decorator]
 def _eigen(a: Any) -> Any:
-    values, vectors = anp.linalg.eigh((a + a.T) / 2)
-    return anp.concatenate([vectors, values[:, None]], axis=1)
+    values, vectors = np.linalg.eigh(a)
+    return np.column_stack([vectors, values])
+
+
+def _eigen_adjoint(both: Any, seed: Any) -> Any:
+    # Unlike autograd's own rule, this drops the antisymmetric part before it divides by a tiny gap.
+    vectors, values = both[:, :-1], both[:, -1]
+    turns, gaps = anp.dot(vectors.T, seed[:, :-1]), values - values[:, None]
+    twists = (turns - turns.T) / 2
+    is_idle = (getval(gaps) == 0) & (getval(twists) == 0)
+    return anp.dot(anp.dot(vectors, twists / (gaps + is_idle) + anp.diag(seed[:, -1])), vectors.T)
+
+
+defvjp(_eigen, lambda both, a: partial(_eigen_adjoint, both))
 
 
 def _orthonormal(a: Any) -> Any:
