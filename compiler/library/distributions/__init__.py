@@ -1,6 +1,16 @@
 """The distributions. Importing a module of them registers its entries."""
 
-from . import continuous, discrete, multivariate, regression
+from . import (  # noqa: F401
+    categorical,
+    continuous,
+    discrete,
+    kalman,
+    markov,
+    matrices,
+    multivariate,
+    ordinal,
+    regression,
+)
 from .family import SUPPORTS
 
-__all__ = ["SUPPORTS", "continuous", "discrete", "multivariate", "regression"]
+__all__ = ["SUPPORTS"]

@@ -65,7 +65,7 @@ def applied(element: Callable[[Expr, Expr], Expr], x: Array) -> Array:
 
 
 def inverted(a: Array) -> Array:
-    """By Gauss-Jordan elimination on columns, with pivoting. A singular matrix gives one that is not finite."""
+    """By Gauss-Jordan elimination on columns, with pivoting. A singular matrix has no finite result."""
     n = a.shape[0]
     work = Array.new(MATRIX, 2 * n, n)  # The matrix, above what becomes its inverse.
     for j, i in loops((n, n)):
