@@ -18,7 +18,7 @@ def is_reserved(name: str) -> bool:
 def is_extra(name: str) -> bool:
     """Whether the library has this name though Stan does not, so that a Stan program may define it."""
     families = ("half_normal", "half_cauchy", "half_student_t")
-    return name in ("softplus", "relu", "int_divide") or name.startswith(families)
+    return name in ("softplus", "relu", "int_divide", "loglogistic_lccdf") or name.startswith(families)
 
 
 def normalised(name: str) -> str:

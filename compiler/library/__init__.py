@@ -14,6 +14,7 @@ from . import (  # noqa: F401  Importing registers.
     sorting,
     sparse,
     systems,
+    transcendental,
     transforms,
 )
 from .distributions import SUPPORTS

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ..ir import Expr, check
+from ..ir import Expr, Scalar, check
 from ..ir.builder import quoted, site
 from ..ir.values import TRUE, Index, Kind
 from .arrays import Array, Value
@@ -18,11 +18,17 @@ class Domain:
     high: float = math.inf
     ends: str = "[]"
     kind: Kind = float
+    # Of a distribution's outcome: the names of the parameters, if any, that are its limits.
+    floor: str = ""
+    ceiling: str = ""
 
     def holds(self, x: Expr) -> Expr:
-        if self.kind is float and (self.low, self.high) == (-math.inf, math.inf):
+        if (self.low, self.high) == (-math.inf, math.inf) and self.ends in ("[]", "()"):
             return x.eq(x) if self.ends == "[]" else abs(x) < math.inf
-        above, below = (x >= self.low if self.ends[0] == "[" else x > self.low), TRUE
+        above: Expr = TRUE
+        below: Expr = TRUE
+        if self.low > -math.inf or self.ends[0] == "(":
+            above = x >= self.low if self.ends[0] == "[" else x > self.low
         if self.high < math.inf or self.ends[1] == ")":
             below = x <= self.high if self.ends[1] == "]" else x < self.high
         return above & below
@@ -34,8 +40,17 @@ POSITIVE = Domain("positive and finite", 0, ends="()")
 NONNEGATIVE = Domain("zero or more", 0)
 FINITE_NONNEGATIVE = Domain("finite and zero or more", 0, ends="[)")
 PROBABILITY = Domain("between 0 and 1", 0, 1)
+OPEN_PROBABILITY = Domain("strictly between 0 and 1", 0, 1, "()")
+BELOW_INFINITY = Domain("below infinity", ends="[)")
+INTEGER = Domain("an integer", kind=int)
+POSITIVE_COUNT = Domain("one or more", 1, kind=int)
 COUNT = Domain("zero or more", 0, kind=int)
 BINARY = Domain("0 or 1", 0, 1, kind=int)
+
+
+def check_that(holds: Expr, message: str, *values: Scalar) -> None:
+    """Reject in the name of the function that is being called: for a relation between its arguments."""
+    check(holds, f"{site().function}: {message}", *values)
 
 
 def check_argument(position: int, holds: Expr, demand: str, value: Expr, index: Index = ()) -> None:
@@ -56,4 +71,5 @@ def check_within(position: int, name: str, domain: Domain, value: Value, index: 
         for each in value.indices():
             check_within(position, name, domain, value[each], each)
     else:
-        check_argument(position, domain.holds(value), f"{name} must be {domain.description}", value, index)
+        demand = f"{name.rstrip('_')} must be {domain.description}"
+        check_argument(position, domain.holds(value), demand, value, index)

@@ -7,6 +7,7 @@ A signature is text, such as `"matrix, vector -> vector"`. Beside the language's
 | `ints`, `reals` | a scalar, or a one-dimensional container of such scalars |
 | `vectors` | a vector or row vector, or an array of either |
 | `numbers` | any type, with integers promoted |
+| `integers` | an integer, or an array of them of any depth |
 | `any` | any type |
 | `function` | the name of a user's function |
 | `T`, `array[] T` | any type, the same at each mention |
@@ -130,6 +131,8 @@ def _concrete(word: str, variables: dict[str, Type]) -> Type:
 
 
 def _fit(word: str, given: Type, variables: dict[str, Type]) -> Type | None:
+    if word == "integers":
+        return given if given.is_int else None
     if word in ("any", "numbers"):
         return given if word == "any" else given.as_real()
     options = _FAMILIES.get(word) or (_concrete(word, variables),)

@@ -1,32 +1,73 @@
-"""Arithmetic, comparison and the functions of scalars, which also apply to each element of a container."""
+"""Arithmetic, comparison and the elementary functions, most of which apply to each element of a container."""
 
 import math
 import operator
 from collections.abc import Callable
 from functools import partial
 
-from ..ir import Expr, Scalar, apply, lift, log, real, require, select, sqrt
-from ..types import Type
-from . import special
-from .arrays import Value, mapped, type_of
-from .domains import PROBABILITY, check_within
-from .registry import Types, define, function
+from ..ir import (
+    Expr,
+    Scalar,
+    apply,
+    choose,
+    detach,
+    integer,
+    lift,
+    maximum,
+    minimum,
+    require,
+    select,
+    sqrt,
+)
+from ..ir.values import Kind
+from ..types import INT, Type
+from .arrays import Array, Value, mapped, type_of
+from .domains import INTEGER, NUMBER, Domain, check_within
+from .registry import Types, define
+from .special import is_finite
 
 ALGEBRAIC = ("vector", "row_vector", "matrix")
+STAN_INTEGER = Domain("in the range of an integer", -(2.0**31) - 1, 2.0**31, "()")
+
+
+def _is_numeric(type: Type) -> bool:
+    return type.base in ("int", "real", *ALGEBRAIC)
 
 
 def broadcast_type(types: Types) -> Type | None:
-    """The one container type among scalars, as real; None if there are two."""
-    containers = {type.as_real() for type in types if type.rank}
-    if len(containers) > 1 or any(type.base in ("function", "void") for type in types):
+    """The one container type among scalars, as real; None if there are two. Integers only share its rank."""
+    containers = [type for type in types if type.rank]
+    shapes = {type for type in containers if not type.is_int} or set(containers or types[:1])
+    if len(shapes) > 1 or len({type.rank for type in containers}) > 1 or not all(map(_is_numeric, types)):
         return None
-    return containers.pop() if containers else types[0].as_real()
+    return shapes.pop().as_real()
 
 
-def elementwise(names: str, scalar: Callable[..., Scalar], arity: int = 1) -> None:
-    """Register a function of reals that takes scalars and containers of one shape in any mix."""
+def elementwise(
+    names: str, scalar: Callable[..., Scalar], arity: int = 1, *, gives: Kind = float, **domains: Domain
+) -> None:
+    """Register a function that takes scalars and containers of one shape in any mix.
+
+    Either it has `arity` real arguments, or `domains` lists them all. `NUMBER` lets a NaN through.
+    """
+    words = ["integers" if domain.kind is int else "numbers" for domain in domains.values()] or [
+        "numbers"
+    ] * arity
+
+    def result(types: Types) -> Type | None:
+        type = broadcast_type(types)
+        return INT.array(type.rank) if type and gives is int else type
+
+    def build(*given: Value) -> Value:
+        values = list(given)
+        for k, (name, domain) in enumerate(domains.items()):
+            if domain is not NUMBER:
+                values[k] = value.stored() if isinstance(value := values[k], Array) else value
+                check_within(k, name, domain, values[k])
+        return mapped(scalar, *values, type=result(tuple(map(type_of, values))))
+
     for name in names.split():
-        define(name, ", ".join(["numbers"] * arity), partial(mapped, scalar), broadcast_type)
+        define(name, ", ".join(words), build, result)
 
 
 def _operator(name: str, scalar: Callable[[Expr, Expr], Expr], *forms: str) -> None:
@@ -44,6 +85,23 @@ def _quotient(a: Expr, b: Expr) -> Expr:
 def _round(x: Expr) -> Expr:
     whole = apply("trunc", x)
     return select(abs(x - whole) >= 0.5, whole + select(x < 0, -1.0, 1.0), whole)
+
+
+def _cbrt(x: Expr) -> Expr:
+    def polished() -> Expr:  # A Newton step makes perfect cubes exact.
+        root = select(x < 0, -1.0, 1.0) * abs(x) ** (1 / 3)
+        return root - (root - x / (root * root)) / 3
+
+    return choose(is_finite(x) & x.ne(0), polished, lambda: detach(x))
+
+
+def _ldexp(x: Expr, n: Expr) -> Expr:
+    half = apply("quotient", n := minimum(maximum(n, -2140), 2046), 2)  # A whole power could overflow alone.
+    return x * lift(2.0) ** half * lift(2.0) ** (n - half)
+
+
+def _same_type(types: Types) -> Type | None:
+    return types[0] if _is_numeric(types[0]) else None
 
 
 def _keeping_type(scalar: Callable[[Expr], Expr], x: Value) -> Value:
@@ -64,9 +122,10 @@ for _name, _scalar, _integer, _forms in (
 
 define("int_divide", "int, int -> int", _quotient)
 define("modulus", "int, int -> int", lambda a, b: a - _quotient(a, b) * b)
-define("minus", "T -> T", partial(_keeping_type, operator.neg))
-define("plus", "T -> T", lambda x: x)
-define("abs", "T -> T", partial(_keeping_type, abs))
+
+for _name, _unary in {"minus": operator.neg, "plus": lambda x: x, "abs": abs}.items():
+    define(_name, "integers", partial(_keeping_type, _unary), _same_type)
+    define(_name, "numbers", partial(_keeping_type, _unary), _same_type)
 
 for _operand in ("int", "real"):
     define("logical_negation", f"{_operand} -> int", lambda x: x.eq(0))
@@ -94,7 +153,7 @@ for _name, _constant in {
     define(_name, "-> real", partial(lift, _constant))
 
 for _name in (
-    *("sqrt", "exp", "expm1", "log", "log1p", "floor", "ceil", "trunc", "erf", "erfc"),
+    *("sqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "floor", "ceil", "trunc", "erf", "erfc"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
     *("lgamma", "tgamma", "digamma", "trigamma"),
 ):
@@ -105,28 +164,35 @@ elementwise("square", lambda x: x * x)
 elementwise("inv", lambda x: 1 / x)
 elementwise("inv_sqrt", lambda x: 1 / sqrt(x))
 elementwise("inv_square", lambda x: 1 / (x * x))
-elementwise("log2", lambda x: log(x) / math.log(2))
-elementwise("log10", lambda x: log(x) / math.log(10))
-elementwise("log1m", special.log1m)
-elementwise("logit", special.logit)
-elementwise("inv_logit", special.inv_logit)
-elementwise("log_inv_logit", special.log_inv_logit)
-elementwise("log1m_inv_logit", special.log1m_inv_logit)
-elementwise("log1p_exp softplus", special.log1p_exp)
-elementwise("log1m_exp", special.log1m_exp)
+elementwise("cbrt", _cbrt)
+elementwise("exp2", lambda x: lift(2.0) ** x)
 elementwise("relu", lambda x: select(x <= 0, 0.0, x))
-elementwise("pow", lambda a, b: real(a) ** b, 2)
-elementwise("log_sum_exp", special.log_add_exp, 2)
-elementwise("log_diff_exp", special.log_diff_exp, 2)
-elementwise("lmultiply", special.xlogy, 2)
-elementwise("lbeta", special.lbeta, 2)
-elementwise("lchoose", special.lchoose, 2)
+elementwise("pow", operator.pow, 2)
+elementwise("fmin", lambda a, b: select((b < a) | a.ne(a), b, a), 2)
+elementwise("fmax", lambda a, b: select((b > a) | a.ne(a), b, a), 2)
+elementwise("fdim", lambda a, b: select(a <= b, 0.0, a - b), 2)
+elementwise("fma", lambda a, b, c: a * b + c, 3)
+elementwise("ldexp", _ldexp, x=NUMBER, n=INTEGER)
+for _name in ("fmod", "atan2"):
+    elementwise(_name, partial(apply, _name), 2)
+
+# At the origin it has no derivative, and gives 0 as `abs` does.
+elementwise("hypot", lambda a, b: apply("hypot", *(select(x.eq(0), 0.0, x) for x in (a, b))), 2)
+
+define("step", "real -> real", lambda x: select(x < 0, 0.0, 1.0))
+define("int_step", "real -> int", lambda x: x > 0)
+define("is_inf", "real -> int", lambda x: abs(x).eq(math.inf))
+define("is_nan", "real -> int", lambda x: x.ne(x))
 
 
-@function("real, real, real -> real")
-def log_mix(theta: Expr, a: Expr, b: Expr) -> Expr:
-    check_within(0, "theta", PROBABILITY, theta)
-    return special.log_mix(theta, a, b)
+def _to_int(x: Value) -> Value:
+    check_within(0, "x", STAN_INTEGER, x := x.stored() if isinstance(x, Array) else x)
+    return mapped(integer, x, type=INT.array(type_of(x).dims))
 
 
-elementwise("Phi", lambda x: 0.5 * apply("erfc", -x * math.sqrt(0.5)))
+define(
+    "to_int",
+    "data numbers",
+    _to_int,
+    lambda types: INT.array(types[0].dims) if types[0].base == "real" else None,
+)

@@ -2,20 +2,32 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
-from ...ir import Expr, Scalar, cell, choose, exp, loops
+from ...ir import Expr, Scalar, cell, choose, exp, lift, log, loops, select
 from ...ir.values import Index
 from ...types import INT, REAL, Type
 from ..arrays import Array, Value, common_shape
-from ..domains import NUMBER, Domain, check_within
+from ..domains import INTEGER, NUMBER, Domain, check_that, check_within
 from ..registry import Types, define
 
 Terms = tuple[Scalar, ...]  # A sum, in parts: each is hoisted as far as its own inputs allow.
 OfScalars = Callable[..., Scalar]
+Parameters = Callable[..., tuple[Scalar, ...]]  # From one family's parameters to another's.
 
-SUPPORTS: dict[str, tuple[float, float]] = {}
+FAMILIES: dict[str, "Family"] = {}
+SUPPORTS: dict[str, tuple[float, float]] = {}  # What no choice of the parameters can pass.
+
+
+def impossible(condition: Expr) -> Expr:
+    """The term that takes a density to zero. Unlike a check, it leaves the rest of a mixture standing."""
+    return select(condition, -math.inf, 0.0)
+
+
+def standardise(y: Expr, mu: Scalar, sigma: Expr) -> Expr:
+    # The reciprocal leaves a loop in which sigma does not change; a division could not.
+    return (y - mu) * (1 / sigma)
 
 
 def rows(domains: dict[str, Domain], values: tuple[Value, ...]) -> Iterator[tuple[Index, list[Expr]]]:
@@ -38,44 +50,41 @@ def _signature(domains: dict[str, Domain]) -> str:
     return ", ".join("ints" if domain.kind is int else "reals" for domain in domains.values())
 
 
-def _summed(domains: dict[str, Domain], terms: Callable[..., Terms], *values: Value) -> Expr:
-    result = cell(0.0, "sum")
-    for _, row in rows(domains, values):
-        for term in terms(*row):
-            result.add(term)
-    return result[()]
-
-
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Family:
-    """A distribution, whose methods are decorators for its other functions of scalars."""
+    """A distribution as functions of scalars. The decorators `tails` and `rng` supply those beside `terms`."""
 
     name: str
     domains: dict[str, Domain]  # The outcome's comes first, and is the support.
     terms: Callable[..., Terms]
+    tail: OfScalars = field(init=False)
+    draw: OfScalars = field(init=False)
+
+    def __post_init__(self) -> None:
+        suffix = "lpmf" if self.support.kind is int else "lpdf"
+        define(f"{self.name}_{suffix}", f"{_signature(self.domains)} -> real", self.density)
+        FAMILIES[self.name], SUPPORTS[self.name] = self, (self.support.low, self.support.high)
 
     @property
     def support(self) -> Domain:
         return next(iter(self.domains.values()))
 
+    @property
+    def parameters(self) -> dict[str, Domain]:
+        return dict(list(self.domains.items())[1:])
+
     def density(self, *values: Value) -> Expr:
-        return _summed(self.domains, self.terms, *values)
+        return self._summed(self.domains, self.terms, values)
 
-    def lcdf(self, inside: OfScalars) -> OfScalars:
-        """`inside` is asked only where the probability may be strictly between 0 and 1."""
-        summed = self._tail("lcdf", inside, -math.inf, 0.0)
-        define(
-            f"{self.name}_cdf", f"{_signature(self.domains)} -> real", lambda *values: exp(summed(*values))
-        )
-        return inside
+    def tails(self, tail: OfScalars) -> None:
+        """`tail(upper, y, ...)` is the log of the mass above y, or of the rest, if both may have some."""
+        self.tail, signature = tail, f"{_signature(self.domains)} -> real"
+        define(f"{self.name}_lcdf", signature, partial(self._log_mass, False))
+        define(f"{self.name}_lccdf", signature, partial(self._log_mass, True))
+        define(f"{self.name}_cdf", signature, lambda *values: exp(self._log_mass(False, *values)))
 
-    def lccdf(self, inside: OfScalars) -> OfScalars:
-        self._tail("lccdf", inside, 0.0, -math.inf)
-        return inside
-
-    def rng(self, draw: OfScalars) -> OfScalars:
-        parameters = dict(list(self.domains.items())[1:])
-        scalar = INT if self.support.kind is int else REAL
+    def rng(self, draw: OfScalars) -> None:
+        self.draw, scalar = draw, INT if self.support.kind is int else REAL
 
         def result_type(types: Types) -> Type:
             return scalar.array(any(type.rank for type in types))
@@ -83,37 +92,76 @@ class Family:
         def build(*values: Value) -> Value:
             shape = common_shape(*values)
             result = Array.new(scalar.array(len(shape)), *shape)
-            for index, row in rows(parameters, values):
+            for index, row in rows(self.parameters, values):
+                self._check_limits(row)
                 result[index] = draw(*row)
             return result if shape else result[()]
 
-        define(f"{self.name}_rng", _signature(parameters), build, result_type)
-        return draw
+        define(f"{self.name}_rng", _signature(self.parameters), build, result_type)
 
-    def _tail(self, suffix: str, inside: OfScalars, before: float, after: float) -> Callable[..., Expr]:
-        support = self.support
-        anywhere = NUMBER if support.kind is float else Domain("an integer", kind=int)
+    def derive(self, name: str, convert: Parameters, **domains: Domain) -> "Family":
+        """The same distribution under other parameters."""
 
-        def terms(y: Expr, *parameters: Expr) -> Terms:
-            def from_start() -> Expr:
-                return choose(y >= support.high, lambda: after, lambda: inside(y, *parameters))
+        def converted(*parameters: Expr) -> Iterator[Expr]:
+            return map(lift, convert(*parameters))
 
-            early = y < support.low if support.kind is int else y <= support.low
-            return (choose(early, lambda: before, from_start),)
-
-        summed = partial(_summed, self.domains | {next(iter(self.domains)): anywhere}, terms)
-        define(f"{self.name}_{suffix}", f"{_signature(self.domains)} -> real", summed)
-        return summed
-
-
-def distribution(**domains: Domain) -> Callable[[Callable[..., Terms]], Family]:
-    """Register a log density, given the domain of its outcome and then of each parameter."""
-
-    def register(terms: Callable[..., Terms]) -> Family:
-        family = Family(terms.__name__, domains, terms)
-        suffix = "lpmf" if family.support.kind is int else "lpdf"
-        define(f"{family.name}_{suffix}", f"{_signature(domains)} -> real", family.density)
-        SUPPORTS[family.name] = family.support.low, family.support.high
+        family = Family(name, domains, lambda y, *rest: self.terms(y, *converted(*rest)))
+        family.tails(lambda upper, y, *rest: self.tail(upper, y, *converted(*rest)))
+        family.rng(lambda *parameters: self.draw(*converted(*parameters)))
         return family
 
-    return register
+    def _limits(self, parameters: list[Expr]) -> tuple[Scalar, Scalar]:
+        named, support = dict(zip(self.parameters, parameters, strict=True)), self.support
+        return named.get(support.floor, support.low), named.get(support.ceiling, support.high)
+
+    def _check_limits(self, parameters: list[Expr]) -> None:
+        support = self.support
+        if support.floor and support.ceiling:
+            low, high = map(lift, self._limits(parameters))
+            holds, relation = (low <= high, "at most") if support.kind is int else (low < high, "below")
+            demand = f"{support.floor} must be {relation} {support.ceiling}"
+            check_that(holds, demand + ", but they are {} and {}", low, high)
+
+    def _summed(
+        self, domains: dict[str, Domain], terms: Callable[..., Terms], values: tuple[Value, ...]
+    ) -> Expr:
+        result = cell(0.0, "sum")
+        for _, row in rows(domains, values):
+            self._check_limits(row[1:])
+            for term in terms(*row):
+                result.add(term)
+        return result[()]
+
+    def _log_mass(self, upper: bool, *values: Value) -> Expr:
+        is_discrete = self.support.kind is int
+
+        def terms(y: Expr, *parameters: Expr) -> Terms:
+            low, high = self._limits(list(parameters))
+            early, late = y < low if is_discrete else y <= low, y >= high
+            outside = impossible(late if upper else early)
+            return (choose(early | late, lambda: outside, lambda: self.tail(upper, y, *parameters)),)
+
+        anywhere = {next(iter(self.domains)): INTEGER if is_discrete else NUMBER}
+        return self._summed(self.domains | anywhere, terms, values)
+
+
+class LocationScale(Family):
+    """A family whose first two parameters shift and stretch it. Its functions are given without them."""
+
+    def __post_init__(self) -> None:
+        standard = self.terms
+        self.terms = lambda y, mu, sigma, *shape: (*standard(standardise(y, mu, sigma), *shape), -log(sigma))
+        super().__post_init__()
+
+    def tails(self, tail: OfScalars) -> None:
+        super().tails(lambda upper, y, mu, sigma, *shape: tail(upper, standardise(y, mu, sigma), *shape))
+
+    def rng(self, draw: OfScalars) -> None:
+        super().rng(lambda mu, sigma, *shape: mu + sigma * draw(*shape))
+
+
+def distribution(
+    kind: type[Family] = Family, /, **domains: Domain
+) -> Callable[[Callable[..., Terms]], Family]:
+    """Register a log density, given the domain of its outcome and then of each parameter."""
+    return lambda terms: kind(terms.__name__, domains, terms)
