@@ -1,1 +1,14 @@
-"""The parts that Hamiltonian samplers share: integrator, metric, adaptation and warm-up."""
+"""The parts that Hamiltonian samplers share: integrator, metric, adaptation, warm-up and report."""
+
+from dataclasses import dataclass
+
+from bmod.plugins import option
+
+
+@dataclass(frozen=True)
+class HamiltonianOptions:
+    target_accept: float = option(0.8, "Mean acceptance that warm-up aims for; higher takes smaller steps.")
+
+    def __post_init__(self) -> None:
+        if not 0 < self.target_accept < 1:
+            raise ValueError(f"target_accept must lie between 0 and 1, but is {self.target_accept}")

@@ -28,6 +28,7 @@ class Chain(NamedTuple):
     younger: Array
     history: Array  # The log density at each iteration of warm-up, whose length it has.
     failure: Array  # The latest position at which the model returned a code.
+    own: Array  # Whatever else the sampler learns, so that a rescued chain takes it over too.
 
 
 def new_chain(target: Target, start: Array, target_accept: float) -> Chain:
@@ -43,4 +44,5 @@ def new_chain(target: Target, start: Array, target_accept: float) -> Chain:
         younger=new_moments(target.dim),
         history=np.empty(0),
         failure=np.zeros(target.dim),
+        own=np.empty(0),
     )

@@ -5,17 +5,17 @@ from typing import Any
 
 from bmod.plugins import Backend, Sampler, Target, option
 
+from ..hamiltonian import HamiltonianOptions
+
 DEEPEST = 18  # A trajectory holds three points for each level, and tracks them in one 64-bit mask.
 
 
 @dataclass(frozen=True)
-class NutsOptions:
-    target_accept: float = option(0.8, "Mean acceptance that warm-up aims for; higher takes smaller steps.")
+class NutsOptions(HamiltonianOptions):
     max_depth: int = option(10, "Most doublings of a trajectory.")
 
     def __post_init__(self) -> None:
-        if not 0 < self.target_accept < 1:
-            raise ValueError(f"target_accept must lie between 0 and 1, but is {self.target_accept}")
+        super().__post_init__()
         if not 1 <= self.max_depth <= DEEPEST:
             raise ValueError(f"max_depth must be from 1 to {DEEPEST}, but is {self.max_depth}")
 

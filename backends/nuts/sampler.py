@@ -4,19 +4,19 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from bmod.plugins import Array, Batch, Chains, Doubt, Report, Target
+from bmod.plugins import Array, Batch, Chains, Report, Target
 from bmod.plugins.kernels import Kernel, Model, copy
 from bmod.plugins.target import native_per_thread
 
 from ..hamiltonian.adaptation import adapt, warmup_share
 from ..hamiltonian.chain import Chain, new_chain
+from ..hamiltonian.report import report
 from ..hamiltonian.warmup import OPENING, warm_up
 from . import NutsOptions
 from .trajectory import STATS, Workspace, new_workspace, transition
 
 # Long trajectories are wasted while the metric is a guess, and on chains that are about to be rescued.
 _OPENING_DEPTH = 6
-_TOLERATED_CUT_SHORT = 0.05  # The share of draws that may reach the depth limit without a warning.
 
 
 class Nuts:
@@ -39,36 +39,8 @@ class Nuts:
         return Batch(positions, {name: stats[name] for name in STATS.names or ()})
 
     def report(self, chains: list[Chain]) -> Report:
-        tallies = np.concatenate([chain.tally for chain in chains])
-        draws = tallies["iteration"].sum() - sum(len(chain.history) for chain in chains)
-        doubts = []
-        if rejected := tallies["rejected_draws"].sum():
-            failure = chains[tallies["rejected_draws"].argmax()].failure
-            doubts.append(self._rejection_doubt(f"{rejected} of {draws}", failure))
-        if (cut_short := tallies["cut_short_draws"].sum()) > _TOLERATED_CUT_SHORT * draws:
-            doubts.append(self._depth_doubt(f"{cut_short} of {draws}"))
-        choices = {
-            "metric": "diagonal",
-            "step_size": [float(chain.step["size"][0]) for chain in chains],
-            "extra_warmup": int(tallies["extra_iterations"][0]),
-            "rescued_chains": (np.flatnonzero(tallies["rescues"]) + 1).tolist(),
-        }
-        return Report(tuple(doubts), choices, int(tallies["evaluations"].sum()))
-
-    def _rejection_doubt(self, count: str, example: Array) -> Doubt:
-        cause = self._target.explain(example)
-        where = f" at {cause.span}" if cause and cause.span else ""
-        why = f", for example{where}: {cause.message}" if cause else ""
-        return Doubt(
-            f"{count} trajectories ended at a point that the model rejects{why}. The draws stay valid, "
-            "but sampling is slower near such an edge. If a parameter has a bound, declare it."
-        )
-
-    def _depth_doubt(self, count: str) -> Doubt:
-        return Doubt(
-            f"{count} trajectories were cut short at the tree depth limit of {self._options.max_depth}. "
-            "The draws stay valid, but move slowly. Look for strong correlations, or raise max_depth."
-        )
+        limit = f"the tree depth limit of {self._options.max_depth}"
+        return report(self._target, chains, limit, "raise max_depth")
 
 
 @Kernel
