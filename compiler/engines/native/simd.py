@@ -249,7 +249,9 @@ class _Chunk:
             return self.code.branch(
                 condition, lambda: self.block(statement.then), lambda: self.block(statement.otherwise)
             )
-        for holds, side in ((True, statement.then), (False, statement.otherwise)):
+        # Both sides may have run and taped, so a reverse sweep takes them in the opposite order.
+        is_reverse = any(isinstance(each, ir.Pop) for each in statement.within)
+        for holds, side in ((True, statement.then), (False, statement.otherwise))[:: -1 if is_reverse else 1]:
             if side:
                 self.mask = self.within_mask(statement.condition, holds)
                 # With a lane active, what the lanes share is in range and the others' elements are near.
