@@ -13,6 +13,7 @@ from bmod.grammar.errors import BmodError, DataError, EvaluationError
 from bmod.grammar.nesting import room_to_recurse
 
 from . import pipeline
+from .batched_model import BatchedModel, Minibatch
 from .checking import typed
 from .engines.entries import AutogradEntry, Entry, NativeEntry, Vector
 from .engines.native.context import padded
@@ -57,17 +58,13 @@ class CompiledModel:
         processor: Processor | None = None,
     ) -> None:
         """`data` has an array of the right kind and rank for each declaration; its sizes are checked here."""
-        processor = processor or host()
-        self._width, self._lock = processor.width, threading.Lock()
+        self._data, self._seed, self._processor = data, seed, processor or host()
+        self._width, self._lock = self._processor.width, threading.Lock()
         self._routines: dict[str, Routine] = {}
         with room_to_recurse():
             self._program = lowered = lower(program, _ranges(program, data), jacobian)
             early, self._late = pipeline.split_log_joint(lowered)
-            exports = _exports(lowered, self._late)
-            prepare = pipeline.plain(prune(lowered.prepare + early, exports))
-            self._prepared = Prepared(
-                prepare, _inputs(lowered, data), exports, processor, np.random.default_rng(seed)
-            )
+            self._prepared = self._prepare(early, self._late, {})
 
         known = self._prepared.scalar
         self.dim, self._row_size = int(known(lowered.position.shape[0])), int(known(lowered.row.shape[0]))
@@ -86,6 +83,13 @@ class CompiledModel:
             )
         self.outputs = tuple(outputs)
         self._reference_inputs: dict[Name, Any] | None = None
+        self._batched: BatchedModel | None = None
+
+    def _prepare(self, early: Block, late: Block, more_inputs: Mapping[Name, Any]) -> Prepared:
+        program, rng = self._program, np.random.default_rng(self._seed)
+        exports, inputs = _exports(program, late), {**_inputs(program, self._data), **more_inputs}
+        prepare = pipeline.plain(prune(program.prepare + early, exports))
+        return Prepared(prepare, inputs, exports, self._processor, rng)
 
     def log_joint(self, x: Any, poll: Callable[[], None] = lambda: None) -> Any:
         """On the reference engine, which autograd can differentiate."""
@@ -104,6 +108,15 @@ class CompiledModel:
             return AutogradEntry(self.dim, self.log_joint, gradient)
         routine = self._routine(self._gradient if gradient else self._value)
         return NativeEntry(self.dim, routine.address, self._prepared.context(), self.explain)
+
+    def minibatch(self, size: int, engine: str = "native") -> Minibatch:
+        """The prior plus the likelihood of `size` weighted rows. It raises if that does not factorise."""
+        with self._lock, room_to_recurse():
+            if self._batched is None:
+                self._batched = BatchedModel(
+                    self._program, self._prepared.integer, self._prepare, self._width
+                )
+            return self._batched.minibatch(size, engine, self.explain)
 
     def explain(self, x: Vector) -> BmodError | None:
         """Which statement rejects `x` or fails there, and why."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 from .autodiff import differentiate
+from .batches import Batched, Known, batched
 from .engines.native import blas, maths
 from .ir import Buffer, Const, check
 from .ir import statements as ir
@@ -27,12 +28,24 @@ from .passes import (
 def split_log_joint(program: Lowered) -> tuple[ir.Block, ir.Block]:
     """The part that depends on the data alone, and the rest."""
     target = program.target
-    block = prune(_forwarded(drop_explanations(program.log_joint, values_too=False)), [target])
-    early, late = stage(redirect_sums(block, target), program.position, target)
+    early, late = stage(_in_terms(program), program.position, target)
     late = prune(drop_explanations(late, values_too=True), [target])
     late = prune(simplify(fuse(late)), [target])
     tables, late = stage(compress_rows(late, program.position, target), program.position, target)
     return early + tables, prune(late, [target])
+
+
+def split_batched(program: Lowered, known: Known) -> tuple[Batched, ir.Block, ir.Block]:
+    """The log joint over a minibatch, and its two parts as above."""
+    target = program.target
+    batch = batched(prune(simplify(_in_terms(program)), [target]), program.position, target, known)
+    # Hoisted first, because staging moves nothing out of a loop whose length varies between calls.
+    early, late = stage(hoist(batch.block), program.position, target, batch.size)
+    return (
+        batch,
+        early,
+        prune(simplify(fuse(prune(drop_explanations(late, values_too=True), [target]))), [target]),
+    )
 
 
 def density(
@@ -79,6 +92,11 @@ def finished(block: ir.Block, results: Iterable[Name], width: int) -> ir.Block:
     results = tuple(results)
     block = vectorise(prune(hoist(prune(simplify(blas.expand_small(block)), results)), results), width)
     return prune(simplify(maths.expand(block)), results)
+
+
+def _in_terms(program: Lowered) -> ir.Block:
+    block = prune(_forwarded(drop_explanations(program.log_joint, values_too=False)), [program.target])
+    return redirect_sums(block, program.target)
 
 
 def _forwarded(block: ir.Block) -> ir.Block:

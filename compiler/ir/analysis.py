@@ -67,9 +67,9 @@ def sources(
     return edges
 
 
-def varying_with(block: ir.Block, position: Buffer, target: Buffer) -> set[Name]:
+def varying_with(block: ir.Block, *arguments: Name) -> set[Name]:
     """The *dynamic* names: those that depend on the parameters, or on an effect. The others are *static*."""
-    return reachable(inverted(sources(block)), (position, target, ir.PASSED, ir.WORLD))
+    return reachable(inverted(sources(block)), (*arguments, ir.PASSED, ir.WORLD))
 
 
 def is_independent(loop: ir.For) -> bool:

@@ -13,9 +13,9 @@ from ..ir.values import Buffer, Counter, Expr
 _WORTH_A_TABLE = 6  # The cost, in additions, from which a value inside a loop is looked up.
 
 
-def stage(block: ir.Block, position: Buffer, target: Buffer) -> tuple[ir.Block, ir.Block]:
-    """The early and the late block. Both need pruning."""
-    staging = _Staging(block, position, target)
+def stage(block: ir.Block, position: Buffer, target: Buffer, *arguments: Name) -> tuple[ir.Block, ir.Block]:
+    """The early and the late block. Both need pruning. Any further `arguments` also vary between calls."""
+    staging = _Staging(block, position, target, *arguments)
     with building() as early:
         staging.constant = cell(0.0, "constant")
         with building() as late:
@@ -29,8 +29,8 @@ def stage(block: ir.Block, position: Buffer, target: Buffer) -> tuple[ir.Block, 
 
 
 class _Staging:
-    def __init__(self, block: ir.Block, position: Buffer, target: Buffer) -> None:
-        self.dynamic = varying_with(block, position, target)
+    def __init__(self, block: ir.Block, position: Buffer, target: Buffer, *arguments: Name) -> None:
+        self.dynamic = varying_with(block, position, target, *arguments)
         self.target = None if any(target in statement.all_reads for statement in block) else target
         self.constant = target
         self.nested = {name for statement in block for inner in statement.blocks for name in defined(inner)}

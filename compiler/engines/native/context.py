@@ -75,6 +75,7 @@ class Context:
         for field, region in zip(REGIONS, self._regions, strict=True):
             self._fields[field : field + 2] = region.ctypes.data, region.ctypes.data + region.nbytes
         self.address: int = self._fields.ctypes.data
+        self.inputs: dict[object, NDArray[Any]] = {}
 
     def use_random(self, rng: np.random.Generator) -> None:
         self._rng = rng

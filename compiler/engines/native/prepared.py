@@ -44,7 +44,7 @@ class Prepared:
         self._processor = processor
         self._tables = Tables({name: slot for slot, name in enumerate({**inputs, **dict.fromkeys(exports)})})
         self._shared = np.zeros(len(self._tables.slots), np.int64)
-        self._arrays = [self._bind(name, value) for name, value in inputs.items()]
+        self._arrays = [self._bind(self._shared, name, value) for name, value in inputs.items()]
         self._limit = _LEAST_SCRATCH + _SCRATCH_PER_DATA_BYTE * sum(array.nbytes for array in self._arrays)
 
         routine = self.compile(
@@ -55,16 +55,24 @@ class Prepared:
         if status := context.interruptibly(lambda: routine.call(context.address)):
             raise context.error(status, DataError)
 
-    def _bind(self, name: Name, value: Any) -> NDArray[Any]:
+    def _bind(self, shared: NDArray[np.int64], name: Name, value: Any) -> NDArray[Any]:
         array = padded(np.size(value), name.kind)
         array.reshape(np.shape(value))[...] = value
-        self._shared[self._tables.slots[name]] = (
+        shared[self._tables.slots[name]] = (
             array.ctypes.data if isinstance(name, Buffer) else array.view(np.int64)[0]
         )
         return array
 
-    def context(self) -> Context:
-        return Context(self._tables, self._shared, self._limit)
+    def context(self, own: Mapping[Name, Any] | None = None) -> Context:
+        """`own` has other values for some inputs. Only this context sees them, and keeps them in `inputs`."""
+        shared = self._shared.copy() if own else self._shared
+        context = Context(self._tables, shared, self._limit)
+        context.inputs = {name: self._bind(shared, name, value) for name, value in (own or {}).items()}
+        return context
+
+    def integer(self, value: Expr) -> int | None:
+        """The value of an integer, if it is an input or an export."""
+        return int(self.scalar(value)) if value in self._tables.slots else None
 
     def compile(
         self,
