@@ -2,9 +2,14 @@
 
 from bmod.plugins import Backend, hookimpl
 
+from .advi import ADVI
+from .hmc import HMC
+from .laplace import LAPLACE
+from .mh import MH
 from .nuts import NUTS
+from .pathfinder import PATHFINDER
 
 
 @hookimpl
 def bmod_backends() -> list[Backend]:
-    return [NUTS]
+    return [NUTS, HMC, MH, ADVI, PATHFINDER, LAPLACE]

@@ -2,7 +2,8 @@
 
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -11,12 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 from . import BmodWarning, sampling
 from .compiler import CompiledModel
 from .compiler.checking.typed import Program
-from .data import Data, bind
-from .elements import Axes
-from .grammar.errors import BmodError
+from .data import Data, bind, bind_program, located
+from .elements import Axes, fitting
+from .grammar.errors import BmodError, DataError
 from .grammar.source import Source
 from .inits import InitSource, read_init
-from .plugins import Array, Backend, Doubt, Native, build_options, describe_options, discover
+from .plugins import Array, Backend, Doubt, Minibatch, Native, build_options, describe_options, discover
 from .plugins.options import unknown
 from .plugins.target import Init, native_per_thread
 from .results import Fit, Run, Variable, judge
@@ -32,10 +33,14 @@ class Model:
     ) -> None:
         """`axes` has the labels of any outputs and data, by the name of the variable."""
         self._source, self._program, self._seed = source, program, int(seed)
-        self._data = bind(program.data, data)
-        self._axes = dict(axes or {})
-        self._compiled = CompiledModel(program, self._data, seed=seed)
-        self._target = _Target(self._compiled, "native")
+        bound = bind_program(program, data)
+        self._data, self._axes, self._labels = bound.arrays, bound.axes | dict(axes or {}), bound.labels
+        try:
+            self._compiled = CompiledModel(program, self._data, seed=seed)
+        except DataError as error:
+            raise located(error, bound.columns) from None
+        self._without_jacobian = cache(partial(CompiledModel, program, self._data, seed, jacobian=False))
+        self._target = _Target(self._compiled, "native", self._without_jacobian)
 
     def __repr__(self) -> str:
         return f"<bmod.Model {self._source.name}, dim={self.dim}>"
@@ -105,7 +110,7 @@ class Model:
         starts = None if init is None else read_init(init, self._program.parameters, self._compiled)
         began = time.perf_counter()
         result = sampling.run(
-            _Target(self._compiled, engine, starts),
+            _Target(self._compiled, engine, self._without_jacobian, starts),
             chosen,
             settings,
             chains=chains,
@@ -119,6 +124,7 @@ class Model:
         run = Run(
             model=self._source.name,
             source=self._source.text,
+            includes=dict(self._source.includes),
             backend=chosen.name,
             engine=engine,
             options={option.name: getattr(settings, option.name) for option in describe_options(chosen)},
@@ -130,8 +136,13 @@ class Model:
             data_seed=self._seed,
             gradient_evaluations=int(result.gradient_evaluations),
             seconds=time.perf_counter() - began,
+            markov=result.markov,
+            findings=list(result.findings),
         )
-        fit = Fit(run, variables, result.stats, self._data, result.extras, threads=threads)
+        data_axes = {name: fitting(self._axes.get(name, ()), each.shape) for name, each in self._data.items()}
+        fit = Fit(
+            run, variables, result.stats, self._data, result.extras, (), threads, data_axes, self._labels
+        )
         fit.doubts = (*(judge(fit, result.positions) if result.markov else ()), *result.doubts, *failures)
         for message in fit.warnings:
             warnings.warn(message, BmodWarning, stacklevel=2)
@@ -148,7 +159,8 @@ class Model:
             values: NDArray[Any] = generated.values[output.name].reshape(chains, draws, *output.shape)
             if output.is_int and not np.isnan(values).any():
                 values = values.astype(np.int64)
-            variables[output.name] = Variable(output.block, values, self._axes.get(output.name, ()))
+            axes = fitting(self._axes.get(output.name, ()), output.shape)
+            variables[output.name] = Variable(output.block, values, axes)
         if (first := generated.first_failure) is None:
             return variables, []
         message = (
@@ -171,9 +183,15 @@ class Model:
 class _Target:
     """The model as a backend sees it, on one engine."""
 
-    def __init__(self, compiled: CompiledModel, engine: Engine, init: Init | None = None) -> None:
+    def __init__(
+        self,
+        compiled: CompiledModel,
+        engine: Engine,
+        without_jacobian: Callable[[], CompiledModel],
+        init: Init | None = None,
+    ) -> None:
         self.dim, self.init = compiled.dim, init
-        self._compiled, self._engine = compiled, engine
+        self._compiled, self._engine, self._without_jacobian = compiled, engine, without_jacobian
         self._own_native = native_per_thread(self)
 
     def value(self, x: Array) -> float:
@@ -187,6 +205,12 @@ class _Target:
 
     def native(self, gradient: bool = True) -> Native:
         return self._compiled.native(self._engine, gradient)
+
+    def without_jacobian(self) -> Native:
+        return self._without_jacobian().native(self._engine)
+
+    def minibatch(self, size: int) -> Minibatch:
+        return Minibatch(*self._compiled.minibatch(size, self._engine))
 
     def explain(self, x: Array) -> BmodError | None:
         return self._compiled.explain(x)

@@ -4,7 +4,7 @@ from .backend import Approximated, Approximation, Backend, Batch, Chains, Doubt,
 from .discovery import Registry, discover
 from .hooks import hookimpl
 from .options import Option, OptionError, build_options, describe_options, option
-from .target import Array, Native, Target
+from .target import Array, Minibatch, Native, Target
 
 __all__ = [
     "Approximated",
@@ -14,6 +14,7 @@ __all__ = [
     "Batch",
     "Chains",
     "Doubt",
+    "Minibatch",
     "Native",
     "Option",
     "OptionError",

@@ -26,6 +26,7 @@ class Report:
     doubts: tuple[Doubt, ...] = ()
     choices: Mapping[str, Any] = field(default_factory=dict)  # What it chose by itself, as JSON values.
     native_evaluations: int = 0  # Gradients taken through a `Native`; bmod counts all the others.
+    findings: tuple[str, ...] = ()  # What its own checks measured, a line each. They are always shown.
 
 
 @dataclass(frozen=True)

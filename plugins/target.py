@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, NoReturn, Protocol, cast
+from typing import Any, NamedTuple, NoReturn, Protocol, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -39,6 +39,15 @@ class Native(Protocol):
         """Raise the exception for a negative code that `function` returned at `x`."""
 
 
+class Minibatch(NamedTuple):
+    """`native` gives the prior and the Jacobian, plus the log likelihood of each row times its weight."""
+
+    native: Native
+    rows: NDArray[np.int64]  # They count from 0, and may repeat. Fill both arrays in place, between calls.
+    weights: Array
+    total: int  # The number of rows in the data.
+
+
 class Target(Protocol):
     """A log density, Jacobian included. Its value is -inf at a point that the model rejects."""
 
@@ -61,6 +70,12 @@ class Target(Protocol):
 
         Without `gradient` it is faster, and what it leaves in that argument means nothing.
         """
+
+    def without_jacobian(self) -> Native:
+        """A fresh entry to the density of the constrained parameters, still as a function of `x`."""
+
+    def minibatch(self, size: int) -> Minibatch:
+        """A fresh batch of `size` rows. If the likelihood does not factorise, a `BmodError` says why."""
 
     def explain(self, x: Array) -> BmodError | None:
         """Which statement rejects `x` and why, if one does."""

@@ -40,9 +40,13 @@ class Run:
     data_seed: int  # Of the random functions in the transformed data block.
     gradient_evaluations: int
     seconds: float
+    markov: bool = True  # Whether the draws are Markov chains, to which R-hat and ESS apply.
+    findings: list[str] = field(default_factory=list)  # What the backend's own checks measured.
+    includes: dict[str, str] = field(default_factory=dict, repr=False)  # Each #included text, by path.
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     versions: dict[str, str] = field(default_factory=_versions)
 
     def __str__(self) -> str:
         chains = f"{self.chains} chain{'s' * (self.chains != 1)} of {self.draws} draws"
-        return f"{self.model}: {self.backend}, {chains}, seed {self.seed}, {self.seconds:.2f} s"
+        draws = chains if self.markov or self.chains > 1 else f"{self.draws} draw{'s' * (self.draws != 1)}"
+        return f"{self.model}: {self.backend}, {draws}, seed {self.seed}, {self.seconds:.2f} s"

@@ -47,8 +47,11 @@ class Row(NamedTuple):
 class Summary(Mapping[str, dict[str, float]]):
     """`summary["theta[1]"]["mean"]`. It prints as a table that fits the screen."""
 
-    def __init__(self, variables: Mapping[str, Variable], threads: int | None = None) -> None:
-        self._variables, self._threads = variables, threads
+    def __init__(
+        self, variables: Mapping[str, Variable], threads: int | None = None, markov: bool = True
+    ) -> None:
+        """Without `markov`, the figures that judge chains are NaN, and the table leaves them out."""
+        self._variables, self._threads, self._markov = variables, threads, markov
         self._rows: dict[str, list[Row]] = {}
 
     def __getitem__(self, element: str) -> dict[str, float]:
@@ -71,7 +74,7 @@ class Summary(Mapping[str, dict[str, float]]):
     def table(self, limit: int | None = None) -> str:
         """The summary as text. Cut to `limit` rows, it keeps the worst, and the first of each variable."""
         if limit is None or len(self) <= limit:
-            return format_table(self)
+            return format_table(self, self._markov)
         groups = [
             self._rows_of(name) if self._is_judged(name) else self._summarise(name, 0, limit)
             for name in self._variables
@@ -81,7 +84,7 @@ class Summary(Mapping[str, dict[str, float]]):
         leading = [row for rank in zip_longest(*(group[:limit] for group in groups)) for row in rank if row]
         wanted = [*worst[:1], *(row for row in worst if row.badness > 1), *leading]
         kept = set(list(dict.fromkeys(row.name for row in wanted))[:limit])
-        table = format_table({row.name: row.figures for row in rows if row.name in kept})
+        table = format_table({row.name: row.figures for row in rows if row.name in kept}, self._markov)
         return f"{table}\n({len(kept)} of {len(self):,} rows, the worst among them)"
 
     @cached_property
@@ -109,7 +112,7 @@ class Summary(Mapping[str, dict[str, float]]):
 
     def _summarise(self, name: str, start: int, stop: int) -> list[Row]:
         draws, axes = self._variables[name].draws, self._variables[name].axes
-        figures = _figures(draws.reshape(*draws.shape[:2], -1)[..., start:stop])
+        figures = _figures(draws.reshape(*draws.shape[:2], -1)[..., start:stop], self._markov)
         return [
             Row(
                 element_name(name, draws.shape[2:], position, axes),
@@ -119,11 +122,11 @@ class Summary(Mapping[str, dict[str, float]]):
         ]
 
 
-def _figures(draws: NDArray[Any]) -> Diagnostics:
+def _figures(draws: NDArray[Any], markov: bool) -> Diagnostics:
     figures = diagnose(draws)
     # The diagonal of a correlation matrix varies only in its last bit, which says nothing about the chains.
     constant = figures.sd <= _ROUNDING_ERROR * np.abs(figures.mean)
     for figure in (figures.mcse_mean, figures.ess_bulk, figures.ess_tail, figures.r_hat):
-        figure[constant] = np.nan
+        figure[constant | (not markov)] = np.nan
     figures.sd[constant] = 0
     return figures

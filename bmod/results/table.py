@@ -9,8 +9,9 @@ _HDI = f"{HDI_PROBABILITY:.0%}"
 _HEADER = ["", "mean", "sd", f"{_HDI} low", f"{_HDI} high", "MCSE", "bulk ESS", "tail ESS", "R-hat"]
 
 
-def format_table(rows: Mapping[str, Mapping[str, float]]) -> str:
+def format_table(rows: Mapping[str, Mapping[str, float]], markov: bool = True) -> str:
     lines = [_HEADER, *([name, *_cells(**figures)] for name, figures in rows.items())]
+    lines = lines if markov else [line[: _HEADER.index("MCSE")] for line in lines]
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
     return "\n".join(
         "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in lines

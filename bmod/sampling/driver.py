@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -31,6 +31,7 @@ class Draws:
     warmup: int
     markov: bool  # Whether these are Markov chains, to which R-hat and ESS apply.
     extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    findings: tuple[str, ...] = ()
 
 
 def run(
@@ -112,7 +113,8 @@ def _sample(
     positions, stats = chains.collect(sampler.advance, plan.draws, target.dim)
     report = sampler.report(chains.states) if hasattr(sampler, "report") else Report()
     evaluations = target.evaluations + report.native_evaluations
-    return Draws(positions, stats, evaluations, report.doubts, report.choices, plan.seed, plan.warmup, True)
+    draws = Draws(positions, stats, evaluations, report.doubts, report.choices, plan.seed, plan.warmup, True)
+    return replace(draws, findings=report.findings)
 
 
 def _start(target: Target, plan: _Plan, chain: int) -> Array:
@@ -131,9 +133,8 @@ def _approximate(method: Approximation, target: SupervisedTarget, plan: _Plan, p
     fitted = method.fit(plan.draws, plan.rng(_MOVES))
     positions, report = fitted.positions[np.newaxis], fitted.report
     evaluations = target.evaluations + report.native_evaluations
-    return Draws(
-        positions, {}, evaluations, report.doubts, report.choices, plan.seed, 0, False, fitted.extras
-    )
+    draws = Draws(positions, {}, evaluations, report.doubts, report.choices, plan.seed, 0, False)
+    return replace(draws, extras=fitted.extras, findings=report.findings)
 
 
 def _without_parameters(target: SupervisedTarget, plan: _Plan) -> Draws:

@@ -5,7 +5,7 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 from bmod.grammar.errors import BmodError
-from bmod.plugins import Array, Native, Target
+from bmod.plugins import Array, Minibatch, Native, Target
 from bmod.plugins.target import native_per_thread
 
 
@@ -35,7 +35,17 @@ class SupervisedTarget:
         return self._target.log_joint(x)
 
     def native(self, gradient: bool = True) -> Native:
-        native = self._target.native(gradient)
+        return self._watched(self._target.native(gradient))
+
+    def without_jacobian(self) -> Native:
+        return self._watched(self._target.without_jacobian())
+
+    def minibatch(self, size: int) -> Minibatch:
+        batch = self._target.minibatch(size)
+        self._watched(batch.native)
+        return batch
+
+    def _watched(self, native: Native) -> Native:
         with self._lock:
             if self._cancelled:
                 raise CancelledError
