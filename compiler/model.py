@@ -193,10 +193,16 @@ class CompiledModel:
             return self._routines[build.__name__]
 
     def _gradient(self) -> Routine:
-        return self._prepared.compile(*pipeline.density(self._program, self._late, self._width, True))
+        return self._density(gradient=True)
 
     def _value(self) -> Routine:
-        return self._prepared.compile(*pipeline.density(self._program, self._late, self._width, False))
+        return self._density(gradient=False)
+
+    def _density(self, gradient: bool) -> Routine:
+        known = self._prepared.whole_numbers()
+        return self._prepared.compile(
+            *pipeline.density(self._program, self._late, known, self._width, gradient)
+        )
 
     def _explanation(self) -> Routine:
         return self._prepared.compile(

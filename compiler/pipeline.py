@@ -1,12 +1,12 @@
 """The order of the passes, from lowered IR to what the native engine compiles."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 
 from .autodiff import differentiate
 from .batches import Batched, Known, batched
 from .engines.native import blas, maths
-from .ir import Buffer, Const, check
+from .ir import Buffer, Const, Expr, check
 from .ir import statements as ir
 from .ir.analysis import Name
 from .ir.builder import building, emit
@@ -16,6 +16,7 @@ from .passes import (
     drop_explanations,
     fuse,
     hoist,
+    multiply_logarithms,
     prune,
     redirect_sums,
     simplify,
@@ -49,26 +50,35 @@ def split_batched(program: Lowered, known: Known) -> tuple[Batched, ir.Block, ir
 
 
 def density(
-    program: Lowered, late: ir.Block, width: int, gradient: bool
+    program: Lowered, late: ir.Block, known: Mapping[Expr, Expr], width: int, gradient: bool
 ) -> tuple[tuple[Buffer, ...], ir.Block]:
-    """The arguments and body of the function that samplers call."""
+    """The arguments and body of the function that samplers call.
+
+    `known` has constants for any results of `prepare`; without them, the code serves any data set.
+    """
     position, target = program.position, program.target
-    adjoint = Buffer("d_x", float, position.shape)
-    block = prune(simplify(hoist(late)), [target])
+    shape = tuple(known.get(size, size) for size in position.shape)
+    copy, adjoint = Buffer("x", float, shape), Buffer("d_x", float, shape)
+    block = prune(simplify(hoist(prune(simplify(late, known, {position: copy}), [target]))), [target])
     if gradient:
-        block = differentiate(vectorise(block, width), position, target, adjoint)
-    block = finished(block, [target, adjoint], width)
+        block = differentiate(vectorise(block, width), copy, target, adjoint)
+    block = _expanded(
+        multiply_logarithms(_vectorised(block, [target, adjoint], width), target), [target, adjoint]
+    )
 
     # The caller's arrays have no padding, so the work is on copies.
-    x, slope = (Buffer(name, float, position.shape) for name in ("point", "gradient"))
-    value = Buffer("value", float)
+    point, value, slope = (
+        Buffer("point", float, shape),
+        Buffer("value", float),
+        Buffer("gradient", float, shape),
+    )
     with building() as body:
         value[()] = -math.inf
-        emit(ir.Allocate(position, None), ir.Primitive("copy", position, (x,)))
+        emit(ir.Allocate(copy, None), ir.Primitive("copy", copy, (point,)))
         emit(*(ir.Allocate(adjoint, Const(0.0)),) * gradient, *_summed(block, target))
         value[()] = target[()]
         emit(*(ir.Primitive("copy", slope, (adjoint,)),) * gradient)
-    return (x, value, slope), tuple(body)
+    return (point, value, slope), tuple(body)
 
 
 def explanation(program: Lowered) -> ir.Block:
@@ -80,7 +90,7 @@ def explanation(program: Lowered) -> ir.Block:
 
 
 def generation(program: Lowered, width: int) -> ir.Block:
-    return finished(_forwarded(program.generate), [program.row], width)
+    return _expanded(_vectorised(_forwarded(program.generate), [program.row], width), [program.row])
 
 
 def plain(block: ir.Block) -> ir.Block:
@@ -88,10 +98,12 @@ def plain(block: ir.Block) -> ir.Block:
     return maths.expand(blas.expand_small(block))
 
 
-def finished(block: ir.Block, results: Iterable[Name], width: int) -> ir.Block:
-    results = tuple(results)
-    block = vectorise(prune(hoist(prune(simplify(blas.expand_small(block)), results)), results), width)
-    return prune(simplify(maths.expand(block)), results)
+def _vectorised(block: ir.Block, results: Sequence[Name], width: int) -> ir.Block:
+    return vectorise(hoist(prune(simplify(blas.expand_small(block)), results)), width)
+
+
+def _expanded(block: ir.Block, results: Sequence[Name]) -> ir.Block:
+    return prune(simplify(maths.expand(prune(block, results))), results)
 
 
 def _in_terms(program: Lowered) -> ir.Block:

@@ -128,6 +128,7 @@ _RULES: dict[object, Callable[..., Expr | None]] = {
     ("subtract", float): _subtract,
     ("multiply", float): _multiply,
     ("negative", float): _undo("negative"),
+    ("log", float): _undo("exp"),
     ("real", float): lambda x: x,
     ("integer", int): lambda x: x,
     ("less", int): _compare(1),

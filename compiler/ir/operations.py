@@ -38,7 +38,8 @@ detach = _unary("detach")  # The same value with no derivative: for shifts and s
 
 
 def _power_partials(y: Expr, base: Expr, exponent: Expr) -> tuple[Scalar, ...]:
-    by_base = select(exponent.eq(0), 0.0, exponent * base ** (exponent - 1))
+    at_zero = select(exponent.eq(1), 1.0, 0.0)  # As for a square root, an infinite slope counts as none.
+    by_base = select(base.eq(0), at_zero, exponent * y * (1 / base))
     return by_base, y * log(select(base.eq(0), 1.0, base))
 
 
@@ -68,11 +69,11 @@ OPERATIONS: dict[str, Operation] = {
     "multiply": _arithmetic("multiply", lambda y, a, b: (b, a), operator.mul),
     "negative": _arithmetic("negative", lambda y, a: (-1.0,), operator.neg),
     "divide": Operation("divide", None, lambda y, a, b: (1 / b, -y * (1 / b)), operator.truediv, cost=6),
-    "power": Operation("power", "pow", _power_partials, math.pow),
+    "power": Operation(None, "pow", _power_partials, math.pow),
     "fmod": Operation(None, "fmod", lambda y, a, b: (1.0, -apply("trunc", a / b)), math.fmod),
     "atan2": Operation("arctan2", "atan2", lambda y, a, b: (b / (a * a + b * b), -a / (a * a + b * b))),
     "abs": Operation("abs", "llvm.fabs", lambda y, x: (real(x > 0) - real(x < 0),), abs, cost=1),
-    "sqrt": Operation("sqrt", "llvm.sqrt", lambda y, x: (0.5 / y,), math.sqrt, cost=8),
+    "sqrt": Operation(None, "llvm.sqrt", lambda y, x: (select(y.eq(0), 0.0, 0.5 / y),), math.sqrt, cost=8),
     "floor": Operation("floor", "llvm.floor", cost=1),
     "ceil": Operation("ceil", "llvm.ceil", cost=1),
     "trunc": Operation("trunc", "llvm.trunc", cost=1),
@@ -121,6 +122,10 @@ OPERATIONS: dict[str, Operation] = {
         None, fold=_quotient, takes=int
     ),  # Rounds towards zero, and is 0 if the divisor is.
     # Only in the native engine's own maths.
+    "rare_log": Operation(None, "log"),  # Left as a call, even in SIMD.
+    "rare_power": Operation(None, "pow"),
+    "rare_lgamma": Operation(None, "lgamma"),
+    "fma": Operation(None, "llvm.fma", cost=1),
     "bits": Operation(None, gives=int, cost=0),
     "from_bits": Operation(None, takes=int, gives=float, cost=0),
     "shift_left": Operation(None, takes=int, cost=1),

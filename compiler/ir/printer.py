@@ -63,7 +63,7 @@ class _Printer:
             case ir.Load(result, buffer, index):
                 return f"{self.name(result)} = {self.place(buffer, index)}"
             case ir.Write(buffer, index, value):
-                sign = "=" if isinstance(statement, ir.Store) else "+="
+                sign = {ir.Store: "=", ir.Accumulate: "+=", ir.Multiply: "*="}[type(statement)]
                 return f"{self.place(buffer, index)} {sign} {self.name(value)}"
             case ir.For(counter, _, backward, lanes):
                 manner = " backward" * backward + f" in {lanes} lanes" * (lanes > 1)

@@ -149,6 +149,10 @@ class Accumulate(Write):
     """`buffer[index] += value`"""
 
 
+class Multiply(Write):
+    """`cell *= value`, in a SIMD loop. Only the last pass makes these."""
+
+
 @dataclass(frozen=True, eq=False)
 class For(Statement):
     counter: Counter

@@ -15,7 +15,7 @@ from ..ir.builder import site
 from ..ir.values import Index, Kind
 from ..types import INT, MATRIX, REAL, ROW_VECTOR, VECTOR, Type
 
-SMALL = 16  # Sizes up to this are compiled in as constants.
+SMALL = 32  # Sizes up to this are compiled in as constants.
 
 Axis = TypeVar("Axis")
 

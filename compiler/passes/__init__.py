@@ -3,6 +3,7 @@
 from .dead_code import drop_explanations, prune
 from .fuse import fuse
 from .hoist import hoist
+from .logarithms import multiply_logarithms
 from .rows import compress_rows
 from .simplify import simplify
 from .split import split_buffers
@@ -15,6 +16,7 @@ __all__ = [
     "drop_explanations",
     "fuse",
     "hoist",
+    "multiply_logarithms",
     "prune",
     "redirect_sums",
     "simplify",

@@ -10,17 +10,23 @@ from ..ir.linear import difference
 from ..ir.values import Buffer, Const, Expr, Index, Var
 
 _SHORT_LOOP = 4
-_SHORT_SUM = 16
+_SHORT_INNER_LOOP = 8
+_SHORT_SUM = 32
 _MOST_UNROLLED = 600  # Statements, in all the copies of a body.
 _MOST_REMEMBERED = 64  # Elements of one buffer, since each store is compared with them all.
 
 
-def simplify(block: ir.Block, substitutions: Mapping[Expr, Expr] | None = None) -> ir.Block:
-    """All that the block defines gets a new name. `substitutions` replace values that it takes from outside."""
+def simplify(
+    block: ir.Block,
+    substitutions: Mapping[Expr, Expr] | None = None,
+    buffers: Mapping[Buffer, Buffer] | None = None,
+) -> ir.Block:
+    """All that the block defines gets a new name. The mappings replace what it takes from outside."""
     builder = Builder()
     with building(builder) as result:
         replay = _Replay(builder)
         replay.values.update(substitutions or {})
+        replay.buffers.update(buffers or {})
         replay.block(block)
     return tuple(result)
 
@@ -37,7 +43,7 @@ class _Replay:
         self.buffers: dict[Buffer, Buffer] = {}
         # What elements are known to hold, by the old buffer. Inner mappings are replaced, never changed.
         self.memory: dict[Buffer, Mapping[Index, Expr]] = {}
-        self.depth = 0
+        self.outer_count = 0.0  # The most iterations that the enclosing loop may have.
 
     def value(self, old: Expr) -> Expr:
         return self.values.get(old, old)
@@ -71,7 +77,7 @@ class _Replay:
                 self.values[result] = self.builder.apply(result.name, self.all(result.arguments))
             case ir.Load(result, buffer, index):
                 self.values[result] = self.load(buffer, self.all(index))
-            case ir.Write(buffer, index, value):
+            case ir.Store(buffer, index, value) | ir.Accumulate(buffer, index, value):
                 self.write(buffer, self.all(index), self.value(value), isinstance(statement, ir.Accumulate))
             case ir.Allocate(buffer, fill):
                 self.buffers[buffer] = Buffer(buffer.name, buffer.kind, self.all(buffer.shape))
@@ -97,6 +103,8 @@ class _Replay:
         match statement:
             case ir.Primitive(output=output, inputs=inputs):
                 return replace(statement, output=self.buffer(output), inputs=tuple(map(self.buffer, inputs)))
+            case ir.Multiply(cell, _, value):
+                return ir.Multiply(self.buffer(cell), (), self.value(value))
             case ir.Host(function, inputs, outputs):
                 return ir.Host(function, tuple(map(self.buffer, inputs)), tuple(map(self.buffer, outputs)))
             case ir.Push(values=values):
@@ -135,21 +143,22 @@ class _Replay:
                 self.block(old.body)
             return
         self.forget(old)
-        self.depth += 1
+        outer, self.outer_count = self.outer_count, count.high
         for counter in loop(count, backward=old.backward, lanes=old.lanes, span=old.span):
             self.values[old.counter] = counter
             self.nested(old.body)
-        self.depth -= 1
+        self.outer_count = outer
 
     def should_unroll(self, old: ir.For, count: int) -> bool:
-        # A short sum inside another loop goes too, which leaves that loop free to use SIMD.
-        is_inner_sum = self.depth > 0 and not any(buffer.shape for buffer in old.all_writes)
-        longest = _SHORT_SUM if is_inner_sum else _SHORT_LOOP
-        return (
-            old.lanes == 1
-            and count <= longest
-            and (count <= 1 or count * self.size(old.body) <= _MOST_UNROLLED)
-        )
+        if count <= 1 or any(isinstance(each, ir.For) and each.lanes > 1 for each in old.within):
+            return count <= 1 and old.lanes == 1
+        # More goes inside a longer loop, which is then free to use SIMD.
+        longest = _SHORT_LOOP
+        if self.outer_count > _SHORT_LOOP and not any(buffer.shape for buffer in old.all_writes):
+            longest = _SHORT_SUM
+        elif self.outer_count > 4 * count:
+            longest = _SHORT_INNER_LOOP
+        return count <= longest and count * self.size(old.body) <= _MOST_UNROLLED
 
     def size(self, block: ir.Block) -> float:
         """How many statements the block may become."""

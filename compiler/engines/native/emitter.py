@@ -63,7 +63,7 @@ class Module:
                 f", ptr {code.offset(p, start)}" for p, start in zip(pointers, starts, strict=True)
             )
             emitter.succeed(code.let(f"call i32 @{routine}(ptr %context{rows})"))
-            emitter.add_to("%left", "-1", int)
+            emitter.update("%left", "-1", int)
         code.do("ret i32 0")
 
     def procedure(self, procedure: ir.Procedure) -> str:
@@ -123,8 +123,8 @@ class Emitter:
     def place(self, buffer: Buffer, index: Index) -> str:
         return self.address(buffer, [self.get(i) for i in index])
 
-    def add_to(self, address: str, value: str, kind: Kind) -> None:
-        total = self.code.plain("add", kind, 1, self.code.let(f"load {TYPES[kind]}, ptr {address}"), value)
+    def update(self, address: str, value: str, kind: Kind, operator: str = "add") -> None:
+        total = self.code.plain(operator, kind, 1, self.code.let(f"load {TYPES[kind]}, ptr {address}"), value)
         self.code.do(f"store {TYPES[kind]} {total}, ptr {address}")
 
     def load_tops(self, which: int) -> None:
@@ -199,7 +199,7 @@ class Emitter:
             case ir.Store(buffer, index, value):
                 code.do(f"store {TYPES[buffer.kind]} {self.get(value)}, ptr {self.place(buffer, index)}")
             case ir.Accumulate(buffer, index, value):
-                self.add_to(self.place(buffer, index), self.get(value), buffer.kind)
+                self.update(self.place(buffer, index), self.get(value), buffer.kind)
             case ir.Allocate(buffer, fill):
                 self.allocate(buffer, fill)
             case ir.Check(condition, _, values):

@@ -4,42 +4,45 @@ and where the C library has none."""
 import math
 import struct
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from ...ir import Expr, Scalar, apply, cell, choose, floor, lift, log, select
+from ...ir import Expr, Scalar, apply, cell, floor, lift, log, select, when
 from ...ir import statements as ir
 from ...ir.builder import building, emit
+from ...ir.ranges import is_in_unit_interval, is_nonpositive
 
-Expansions = dict[str, Callable[[Expr], Expr]]
+Expansions = dict[str, Callable[..., Expr]]
 
-_LN2_HIGH, _LN2_LOW = (
-    6.93147180369123816490e-01,
-    1.90821492927058770002e-10,
-)  # The first times an exponent is exact.
+# ln(2) in two parts, the first so short that its product with an exponent is exact.
+_LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52  # Adding it rounds to a whole number, which is then in the low bits of the sum.
+_LEAST_NORMAL = 2.0**-1022
 
-# Near-minimax fits: (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2,
-# and (2 atanh(s) / s - 2) / s^2 as a polynomial in s^2 for |s| <= 3 - 2 sqrt(2).
-_EXP = (
-    0.5000000000000001,
-    0.16666666666666669,
-    0.04166666666662413,
-    0.008333333333330062,
-    0.0013888888917213717,
-    0.00019841269863053618,
-    2.4801521295954376e-05,
-    2.7557268459997064e-06,
-    2.7620088445409746e-07,
-    2.510038549551032e-08,
+# Chebyshev fits, constant term first.
+# fmt: off
+_EXP = (  # (exp(r) - 1 - r) / r^2, for |r| <= ln(2) / 2
+    0.5000000000000001, 0.16666666666666669, 0.04166666666662413, 0.008333333333330062,
+    0.0013888888917213717, 0.00019841269863053618, 2.4801521295954376e-05, 2.7557268459997064e-06,
+    2.7620088445409746e-07, 2.510038549551032e-08,
 )
-_LOG = (
-    0.666666666666667,
-    0.39999999999899444,
-    0.2857142862600327,
-    0.22222211130259878,
-    0.18182889455674947,
-    0.15331710618210773,
-    0.14616585424888623,
+_ATANH = (  # (2 atanh(s) / s - 2) / s^2 in powers of s^2, for |s| <= 3 - 2 sqrt(2)
+    0.666666666666667, 0.39999999999899444, 0.2857142862600327, 0.22222211130259878, 0.18182889455674947,
+    0.15331710618210773, 0.14616585424888623,
 )
+_WIDE_ATANH = (  # The same, for |s| <= 1/3
+    0.6666666666666666, 0.40000000000014596, 0.2857142856710506, 0.22222222717801782, 0.18181789417326447,
+    0.15385570592912243, 0.13314135550881162, 0.12001155182857778, 0.08800317650868773, 0.16164938169471338,
+)
+_LGAMMA = (  # lgamma(2 + t) / t, for |t| <= 1/2
+    0.42278433509846713, 0.32246703342411326, -0.0673523010531981, 0.02058080842778038,
+    -0.0073855510286719986, 0.002890510331034267, -0.0011927539118428156, 0.0005096695154115458,
+    -0.00022315475400520507, 9.945767355819498e-05, -4.49263133791557e-05, 2.0505590755833454e-05,
+    -9.438715099211532e-06, 4.38470440459836e-06, -2.0439048107029907e-06, 9.200527894968101e-07,
+    -4.3252393445604814e-07, 2.78740805211359e-07, -1.3219945666117874e-07,
+)
+# fmt: on
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+_ASYMPTOTIC = 10  # From here up, series in those numbers are exact to rounding.
 
 
 def _bits(x: float) -> int:
@@ -54,17 +57,33 @@ def _polynomial(x: Expr, coefficients: Sequence[Scalar]) -> Expr:
     return _polynomial(x * x, [pair[0] + x * pair[1] if len(pair) == 2 else pair[0] for pair in pairs])
 
 
-def _reduce(x: Expr) -> tuple[Expr, Expr, Expr]:
+def _mended(value: Expr, is_right: Expr, name: str, *arguments: Expr) -> Expr:
+    """`value`, but the C library's in the rare lanes where it is not right."""
+    result = cell(value)
+    with when(~is_right):
+        result[()] = apply(f"rare_{name}", *arguments)
+    return result[()]
+
+
+def _power_of_two(biased: Expr) -> Expr:
+    """From the exponent plus `_ROUNDER` + 1023."""
+    return apply("from_bits", apply("shift_left", apply("bits", biased), 52))
+
+
+def _reduce(x: Expr) -> tuple[Expr, Expr, Scalar]:
     """p, a and b such that exp(x) = (1 + p) a b. Two powers of 2 reach the subnormals, and infinity."""
-    x = select(x < -746, -746.0, x)
-    x = select(x > 710, 710.0, x)
-    k = (x * (1 / math.log(2)) + _ROUNDER) - _ROUNDER
-    r = (x - k * _LN2_HIGH) - k * _LN2_LOW
-    biased = _ROUNDER + 1023
-    half = k * 0.5 + biased
-    rest = (k - (half - biased)) + biased
-    a, b = (apply("from_bits", apply("shift_left", apply("bits", each), 52)) for each in (half, rest))
-    return r + (r * r) * _polynomial(r, _EXP), a, b
+    clamped = select(x < -746, -746.0, x)
+    bias = _ROUNDER + 1023 + 64 * is_nonpositive(x)
+    if not is_nonpositive(x):
+        clamped = select(clamped > 710, 710.0, clamped)
+    biased = clamped * (1 / math.log(2)) + bias
+    k = biased - bias
+    r = (clamped - k * _LN2_HIGH) - k * _LN2_LOW
+    p = r + (r * r) * _polynomial(r, _EXP)
+    if is_nonpositive(x):
+        return p, _power_of_two(biased), 2.0**-64
+    half = k * 0.5 + bias
+    return p, _power_of_two(half), _power_of_two(biased - (half - bias))
 
 
 def _exp(x: Expr) -> Expr:
@@ -78,63 +97,101 @@ def _expm1(x: Expr) -> Expr:
 
 
 def _tanh(x: Expr) -> Expr:
-    t = _expm1(-2 * abs(x))
+    t = _expm1(-abs(x + x))
     return select(x < 0, t, -t) / (t + 2)
 
 
-def _log_of_normal(x: Expr, shift: Scalar, correction: Scalar) -> Expr:
-    """log(x) - shift ln(2) + correction, for x from the least normal number up; infinity and NaN pass through."""
+def _split(x: Expr) -> tuple[Expr, Expr]:
+    """k and f such that a normal positive x is 2^k (1 + f), with 1 + f within a factor sqrt(2) of 1."""
     moved = apply("bits", x) + (_bits(1.0) - _bits(math.sqrt(0.5)))
-    exponent = apply("from_bits", apply("shift_right", moved, 52) + _bits(2.0**52)) - (
-        shift + (2.0**52 + 1023)
-    )
-    f = apply("from_bits", apply("bit_and", moved, 2**52 - 1) + _bits(math.sqrt(0.5))) - 1
+    k = apply("from_bits", apply("shift_right", moved, 52) + _bits(2.0**52)) - (2.0**52 + 1023)
+    return k, apply("from_bits", apply("bit_and", moved, 2**52 - 1) + _bits(math.sqrt(0.5))) - 1
+
+
+def _log_near_one(f: Expr, fit: Sequence[float], small: Scalar = 0.0) -> Expr:
+    """log(1 + f) + small"""
     s = f / (2 + f)
-    near_one = f - (s * (f - (s * s) * _polynomial(s * s, _LOG)) - (exponent * _LN2_LOW + correction))
-    special = select(x < 0, math.nan, select(x.eq(0), -math.inf, x))
-    return select((x > 0) & (x < math.inf), exponent * _LN2_HIGH + near_one, special)
+    return f - (s * (f - (s * s) * _polynomial(s * s, fit)) - small)
+
+
+def _log_of_normal(x: Expr, small: Scalar = 0.0) -> Expr:
+    k, f = _split(x)
+    return k * _LN2_HIGH + _log_near_one(f, _ATANH, k * _LN2_LOW + small)
+
+
+def _is_normal(x: Expr) -> Expr:
+    return (x >= _LEAST_NORMAL) & (x < math.inf)
 
 
 def _log(x: Expr) -> Expr:
-    subnormal = x < 2.0**-1022
-    return _log_of_normal(x * select(subnormal, 2.0**54, 1.0), select(subnormal, 54.0, 0.0), 0.0)
+    return _mended(_log_of_normal(x), _is_normal(x), "log", x)
 
 
 def _log1p(x: Expr) -> Expr:
+    if is_in_unit_interval(x):
+        return _log_near_one(x, _WIDE_ATANH)
     rounded = 1 + x
-    return _log_of_normal(rounded, 0.0, (x - (rounded - 1)) * (1 / rounded))
+    return _mended(
+        _log_of_normal(rounded, (x - (rounded - 1)) * (1 / rounded)), _is_normal(rounded), "log", rounded
+    )
 
 
-_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
-_SHIFT = 10  # The asymptotic series is exact to rounding from here up.
+def _power(base: Expr, exponent: Expr) -> Expr:
+    """exp(exponent log(base)), with the logarithm and the product each kept as a sum of two reals."""
+    k, f = _split(base)
+    s = f * (inverse := 1 / (2 + f))
+    s_low = (apply("fma", -s, 2 + f, f) - s * ((2 - (2 + f)) + f)) * inverse
+    head = k * _LN2_HIGH + 2 * s
+    tail = ((k * _LN2_HIGH - head) + 2 * s) + (k * _LN2_LOW + 2 * s_low + s**3 * _polynomial(s * s, _ATANH))
+    high = head + tail
+    product = exponent * high
+    error = apply("fma", exponent, high, -product) + exponent * ((head - high) + tail)
+    rough = _exp(product)
+    return _mended(rough + rough * error, _is_normal(base) & (abs(product) < 40), "power", base, exponent)
+
+
+def _lgamma(x: Expr) -> Expr:
+    """Below `_ASYMPTOTIC`, by the recurrence from the nearest point of the fit."""
+    t, ratio = x - floor(x + 0.5), select(x < 0.5, x * (x + 1), select(x < 1.5, x, 1.0))
+    for k in range(1, _ASYMPTOTIC - 1):
+        ratio *= select(x >= k + 1.5, x - k, 1.0)
+    logarithm = _log_of_normal(select(x < _ASYMPTOTIC, ratio, x))
+    near = t * _polynomial(t, _LGAMMA) + select(x < 1.5, -logarithm, logarithm)
+    series = _polynomial((1 / x) ** 2, [b / (2 * k * (2 * k - 1)) for k, b in enumerate(_BERNOULLI, 1)])
+    far = (x - 0.5) * (logarithm - 1) + ((0.5 * math.log(2 * math.pi) - 0.5) + series * (1 / x))
+    return _mended(select(x < _ASYMPTOTIC, near, far), _is_normal(x), "lgamma", x)
 
 
 def _polygamma(order: int, x: Expr) -> Expr:
     """The digamma function, or with `order` 1 or 2 that derivative of it."""
     z = select(x <= 0, 1 - x, x)
-    inverse = 1 / (z + _SHIFT)
+    inverse = 1 / (z + _ASYMPTOTIC)
     series = [
         b * math.factorial(2 * k + order - 1) / math.factorial(2 * k) for k, b in enumerate(_BERNOULLI, 1)
     ]
     tail = 0.5 * math.factorial(order) * inverse + inverse**2 * _polynomial(inverse**2, series)
-    far = inverse**order * (math.factorial(order - 1) + tail) if order else tail - log(z + _SHIFT)
-    near = sum(((1 / (z + k)) ** (order + 1) for k in reversed(range(_SHIFT))), lift(0.0))
-    positive = (far + math.factorial(order) * near) * (-1) ** (order + 1)
-
-    def reflected() -> Expr:
+    far = inverse**order * (math.factorial(order - 1) + tail) if order else tail - log(z + _ASYMPTOTIC)
+    near = sum(((1 / (z + k)) ** (order + 1) for k in reversed(range(_ASYMPTOTIC))), lift(0.0))
+    result = cell((far + math.factorial(order) * near) * (-1) ** (order + 1))
+    with when(x <= 0):
         cot = 1 / apply("tan", math.pi * (x - floor(x + 0.5)))
-        term = (-cot, 1 + cot * cot, -2 * cot * (1 + cot * cot))[order]
-        return positive * (-1) ** order + math.pi ** (order + 1) * term
-
-    return choose(x <= 0, reflected, lambda: positive)
+        reflection = (-cot, 1 + cot * cot, -2 * cot * (1 + cot * cot))[order]
+        result[()] = result[()] * (-1) ** order + math.pi ** (order + 1) * reflection
+    return result[()]
 
 
 _ANYWHERE: Expansions = {
-    "digamma": lambda x: _polygamma(0, x),
-    "trigamma": lambda x: _polygamma(1, x),
-    "tetragamma": lambda x: _polygamma(2, x),
+    name: partial(_polygamma, k) for k, name in enumerate(("digamma", "trigamma", "tetragamma"))
 }
-_IN_SIMD: Expansions = {"exp": _exp, "expm1": _expm1, "tanh": _tanh, "log": _log, "log1p": _log1p}
+_IN_SIMD: Expansions = {
+    "exp": _exp,
+    "expm1": _expm1,
+    "tanh": _tanh,
+    "log": _log,
+    "log1p": _log1p,
+    "power": _power,
+    "lgamma": _lgamma,
+}
 
 
 def expand(block: ir.Block) -> ir.Block:

@@ -95,6 +95,11 @@ class Prepared:
             return value.value
         return self._shared[self._tables.slots[value] :].view(value.kind)[0]
 
+    def whole_numbers(self) -> dict[Expr, Expr]:
+        """The integers and truth values among the inputs and exports, as constants."""
+        names = (name for name in self._tables.slots if isinstance(name, Expr) and name.kind is not float)
+        return {name: Const(self.scalar(name).item()) for name in names}
+
     def __getitem__(self, name: Name) -> Any:
         """An input or export: a number, or a flat view of a buffer."""
         if isinstance(name, Expr):

@@ -25,11 +25,11 @@ _SHORT_BODY = (
 
 def emit_loop(emitter: Emitter, loop: ir.For) -> None:
     code, lanes, count = emitter.code, loop.lanes, loop.counter.count
-    sums = _Sums(emitter, loop)
+    reductions = _Reductions(emitter, loop)
     end = emitter.get(count)
 
     def run(start: str, masked: bool) -> None:
-        chunk = _Chunk(emitter, loop, start, sums)
+        chunk = _Chunk(emitter, loop, start, reductions)
         if masked:
             chunk.mask = code.plain("less", int, lanes, chunk.vector(loop.counter), chunk.vector(count))
         chunk.block(loop.body)
@@ -54,51 +54,61 @@ def emit_loop(emitter: Emitter, loop: ir.For) -> None:
         ]
         for part in parts[:: -1 if loop.backward else 1]:
             part()
-    code.branch(code.let(f"icmp sgt i64 {end}, 0"), sums.finish)
+    code.branch(code.let(f"icmp sgt i64 {end}, 0"), reductions.finish)
 
 
-def _nothing(kind: Kind, lanes: int) -> str:
-    """What changes no bit of a number when it is added."""
-    return literal(-0.0 if kind is float else 0, lanes)
+def _operator(write: ir.Write) -> str:
+    return "multiply" if isinstance(write, ir.Multiply) else "add"
 
 
-def _across_lanes(emitter: Emitter, vector: str, kind: Kind, lanes: int) -> str:
-    argument, name = (type_name(kind, lanes), vector), suffix(kind, lanes)
-    if kind is int:
-        return emitter.code.call("i64", f"llvm.vector.reduce.add.{name}", argument)
-    return emitter.code.call(
-        "double", f"llvm.vector.reduce.fadd.{name}", ("double", "-0.0"), argument, flags="reassoc"
+def _neutral(write: ir.Write, lanes: int) -> str:
+    """The operand that changes no bit of a number."""
+    return literal(
+        1.0 if isinstance(write, ir.Multiply) else -0.0 if write.buffer.kind is float else 0, lanes
     )
 
 
-class _Sums:
-    """Elements that every iteration adds to. Each lane keeps its own sum until the loop ends."""
+def _across_lanes(emitter: Emitter, write: ir.Write, vector: str, lanes: int) -> None:
+    """Carry out the write with all lanes' values at once."""
+    kind, operator = write.buffer.kind, _operator(write)
+    name = f"llvm.vector.reduce.{'f' * (kind is float)}{operator[:3]}.{suffix(kind, lanes)}"
+    start = [("double", _neutral(write, 1))] * (kind is float)
+    flags = "reassoc" * (kind is float)
+    total = emitter.code.call(TYPES[kind], name, *start, (type_name(kind, lanes), vector), flags=flags)
+    emitter.update(emitter.place(write.buffer, write.index), total, kind, operator)
+
+
+class _Reductions:
+    """Elements that every iteration adds to or multiplies. Each lane keeps its own until the loop ends."""
 
     def __init__(self, emitter: Emitter, loop: ir.For) -> None:
         self.emitter, self.lanes = emitter, loop.lanes
-        self.variables: dict[tuple[Buffer, Index], str] = {}
         own = defined((loop,))
-        for each in loop.within:
-            # An index under a branch is known to be in range only if the branch is taken.
-            is_sure = isinstance(each, ir.Accumulate) and (not each.index or each in loop.body)
-            if is_sure and isinstance(each, ir.Accumulate) and own.isdisjoint((each.buffer, *each.index)):
-                type = type_name(each.buffer.kind, loop.lanes)
-                if (each.buffer, each.index) not in self.variables:
-                    variable = self.variables[each.buffer, each.index] = emitter.code.variable(type)
-                    emitter.code.do(f"store {type} {_nothing(each.buffer.kind, loop.lanes)}, ptr {variable}")
+        self.writes = {
+            (each.buffer, each.index): each
+            for each in loop.within
+            if isinstance(each, ir.Accumulate | ir.Multiply)
+            and own.isdisjoint((each.buffer, *each.index))
+            and (not each.index or each in loop.body)  # Under a branch, an index may be out of range.
+        }
+        self.variables: dict[tuple[Buffer, Index], str] = {}
+        for place, write in self.writes.items():
+            type = type_name(write.buffer.kind, loop.lanes)
+            self.variables[place] = emitter.code.variable(type)
+            emitter.code.do(f"store {type} {_neutral(write, loop.lanes)}, ptr {self.variables[place]}")
 
     def finish(self) -> None:
-        for (buffer, index), variable in self.variables.items():
-            vector = self.emitter.code.let(f"load {type_name(buffer.kind, self.lanes)}, ptr {variable}")
-            total = _across_lanes(self.emitter, vector, buffer.kind, self.lanes)
-            self.emitter.add_to(self.emitter.place(buffer, index), total, buffer.kind)
+        for place, write in self.writes.items():
+            type = type_name(write.buffer.kind, self.lanes)
+            vector = self.emitter.code.let(f"load {type}, ptr {self.variables[place]}")
+            _across_lanes(self.emitter, write, vector, self.lanes)
 
 
 class _Chunk:
     """One pass through the body. Values that are not vectors are the scalar emitter's, as in the first lane."""
 
-    def __init__(self, emitter: Emitter, loop: ir.For, start: str, sums: _Sums) -> None:
-        self.emitter, self.code, self.lanes, self.sums = emitter, emitter.code, loop.lanes, sums
+    def __init__(self, emitter: Emitter, loop: ir.For, start: str, reductions: _Reductions) -> None:
+        self.emitter, self.code, self.lanes, self.reductions = emitter, emitter.code, loop.lanes, reductions
         self.vectors: dict[Expr, str] = {}
         self.strides: dict[Expr, int] = {loop.counter: 1}
         self.cells: dict[Buffer, str] = {}
@@ -148,8 +158,8 @@ class _Chunk:
                     self.emitter.statement(statement)
                 case ir.Load(result, buffer, index):
                     self.vectors[result] = self.load(buffer, index)
-                case ir.Write(buffer, index, value):
-                    self.write(buffer, index, self.vector(value), isinstance(statement, ir.Accumulate))
+                case ir.Write():
+                    self.write(statement)
                 case ir.If():
                     self.branch(statement)
                 case ir.Check():
@@ -215,32 +225,29 @@ class _Chunk:
         ]
         return self.code.assemble(buffer.kind, scalars)
 
-    def write(self, buffer: Buffer, index: Index, value: str, adding: bool) -> None:
+    def write(self, write: ir.Write) -> None:
+        buffer, index, value = write.buffer, write.index, self.vector(write.value)
         code, kind, lanes = self.code, buffer.kind, self.lanes
-        own_sum = self.sums.variables.get((buffer, index))
-        if adding and (own_sum or not self.contiguous(buffer, index)):
-            value = self.masked(value, _nothing(kind, lanes), kind)
-        if address := own_sum or self.contiguous(buffer, index):
+        reduction, is_store = self.reductions.variables.get((buffer, index)), isinstance(write, ir.Store)
+        address = reduction or self.contiguous(buffer, index)
+        if not is_store and (reduction or not address):
+            value = self.masked(value, _neutral(write, lanes), kind)
+        if address:
             old = code.let(f"load {self.type(kind)}, ptr {address}, align 8")
-            new = code.plain("add", kind, lanes, old, value) if adding else value
-            code.do(
-                f"store {self.type(kind)} {new if own_sum else self.masked(new, old, kind)}, ptr {address}, align 8"
-            )
-        elif adding and self.is_uniform(*index):
-            self.emitter.add_to(
-                self.emitter.place(buffer, index), _across_lanes(self.emitter, value, kind, lanes), kind
-            )
+            new = value if is_store else code.plain(_operator(write), kind, lanes, old, value)
+            new = new if reduction else self.masked(new, old, kind)
+            code.do(f"store {self.type(kind)} {new}, ptr {address}, align 8")
+        elif is_store:
+            for k, address in enumerate(self.scattered(buffer, index)):
+                if self.mask:
+                    active = code.lane(self.mask, bool, lanes, k)
+                    address = code.let(f"select i1 {active}, ptr {address}, ptr {code.variable('i64')}")
+                code.do(f"store {TYPES[kind]} {code.lane(value, kind, lanes, k)}, ptr {address}")
+        elif self.is_uniform(*index):
+            _across_lanes(self.emitter, write, value, lanes)
         else:
             for k, address in enumerate(self.scattered(buffer, index)):
-                scalar = code.lane(value, kind, lanes, k)
-                if adding:
-                    self.emitter.add_to(address, scalar, kind)
-                    continue
-                if self.mask:
-                    address = code.let(
-                        f"select i1 {code.lane(self.mask, bool, lanes, k)}, ptr {address}, ptr {code.variable('i64')}"
-                    )
-                code.do(f"store {TYPES[kind]} {scalar}, ptr {address}")
+                self.emitter.update(address, code.lane(value, kind, lanes, k), kind)
 
     def branch(self, statement: ir.If) -> None:
         outer = self.mask

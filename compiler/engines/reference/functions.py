@@ -18,6 +18,16 @@ def _select(condition: Any, then: Any, otherwise: Any) -> Any:
     return anp.where(condition, spread(then, len(condition)), spread(otherwise, len(condition)))
 
 
+def _power(base: Any, exponent: Any) -> Any:
+    """As in Stan, an infinite slope at a base of zero counts as none: it would spoil a whole gradient."""
+    is_steep = (getval(base) == 0) & (getval(exponent) < 1)
+    if not np.any(is_steep):
+        return anp.power(base, exponent)
+    return _select(
+        is_steep, np.power(0.0, getval(exponent)), anp.power(_select(is_steep, 1.0, base), exponent)
+    )
+
+
 def _quotient(a: Any, b: Any) -> Any:
     return np.sign(a) * np.sign(b) * (np.abs(a) // np.maximum(np.abs(b), 1))
 
@@ -36,6 +46,8 @@ def _special(name: str, *arguments: Any) -> Any:
 
 _OWN: dict[str, Callable[..., Any]] = {
     "select": _select,
+    "power": _power,
+    "sqrt": lambda x: anp.sqrt(x) if np.all(getval(x)) else _power(x, 0.5),
     "detach": getval,
     "real": np.float64,
     "integer": np.int64,

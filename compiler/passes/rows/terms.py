@@ -38,7 +38,6 @@ class Term:
 class Splitter:
     """The arithmetic on data that it needs goes to the block being built."""
 
-    dynamic: Set[Name]
     per_row: Set[Name]  # The static values that the loop defines.
 
     def term(self, value: Expr) -> Term:
