@@ -7,6 +7,7 @@ from dataclasses import replace
 from ..ir import statements as ir
 from ..ir.builder import Builder, branch, building, emit, loop, record
 from ..ir.linear import difference
+from ..ir.operations import OPERATIONS
 from ..ir.values import Buffer, Const, Expr, Index, Var
 
 _SHORT_LOOP = 4
@@ -34,6 +35,11 @@ def simplify(
 def _may_alias(a: Index, b: Index) -> bool:
     gaps = (difference(i, j) for i, j in zip(a, b, strict=True))
     return not any(gap.constant and not gap.terms for gap in gaps)
+
+
+def _is_plain_sum(loop: ir.For) -> bool:
+    costs = (OPERATIONS[each.result.name].cost for each in loop.within if isinstance(each, ir.Let))
+    return max(costs, default=0) <= 1 and not any(buffer.shape for buffer in loop.all_writes)
 
 
 class _Replay:
@@ -152,12 +158,10 @@ class _Replay:
     def should_unroll(self, old: ir.For, count: int) -> bool:
         if count <= 1 or any(isinstance(each, ir.For) and each.lanes > 1 for each in old.within):
             return count <= 1 and old.lanes == 1
-        # More goes inside a longer loop, which is then free to use SIMD.
+        # More goes inside a much longer loop, which is then free to use SIMD.
         longest = _SHORT_LOOP
-        if self.outer_count > _SHORT_LOOP and not any(buffer.shape for buffer in old.all_writes):
-            longest = _SHORT_SUM
-        elif self.outer_count > 4 * count:
-            longest = _SHORT_INNER_LOOP
+        if self.outer_count > 4 * count or self.outer_count >= count and _is_plain_sum(old):
+            longest = _SHORT_SUM if _is_plain_sum(old) else _SHORT_INNER_LOOP
         return count <= longest and count * self.size(old.body) <= _MOST_UNROLLED
 
     def size(self, block: ir.Block) -> float:

@@ -154,6 +154,9 @@ class Function:
         self.do(instruction)
         return ""
 
+    def maximum(self, a: str, b: str) -> str:
+        return self.call("i64", "llvm.smax.i64", ("i64", a), ("i64", b))
+
     def offset(self, pointer: str, elements: str | int) -> str:
         """Every element in memory takes eight bytes."""
         return self.let(f"getelementptr i64, ptr {pointer}, i64 {elements}")

@@ -200,6 +200,8 @@ class Emitter:
                 code.do(f"store {TYPES[buffer.kind]} {self.get(value)}, ptr {self.place(buffer, index)}")
             case ir.Accumulate(buffer, index, value):
                 self.update(self.place(buffer, index), self.get(value), buffer.kind)
+            case ir.Multiply(cell, _, value):
+                self.update(self.get(cell), self.get(value), float, "multiply")
             case ir.Allocate(buffer, fill):
                 self.allocate(buffer, fill)
             case ir.Check(condition, _, values):
@@ -255,7 +257,7 @@ class Emitter:
             return str(min(math.prod(max(int(size.low), 0) for size in buffer.shape), 2**48))
         total = "1"
         for size in buffer.shape:
-            factor = self.code.call("i64", "llvm.smax.i64", ("i64", self.get(size)), ("i64", "0"))
+            factor = self.code.maximum(self.get(size), "0")
             wide = self.code.let(
                 f"mul i128 {self.code.let(f'zext i64 {total} to i128')}, {self.code.let(f'zext i64 {factor} to i128')}"
             )

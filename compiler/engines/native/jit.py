@@ -43,6 +43,7 @@ def optimised(text: str, machine: llvm.TargetMachine, optimise: bool) -> llvm.Mo
         # Our own passes have done what needs knowledge of the model; LLVM's full pipeline adds only time.
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
         passes.add_simplify_cfg_pass()
         passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     return module

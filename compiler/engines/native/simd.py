@@ -7,6 +7,8 @@ but changes nothing.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...ir import statements as ir
@@ -25,8 +27,7 @@ _SHORT_BODY = (
 
 def emit_loop(emitter: Emitter, loop: ir.For) -> None:
     code, lanes, count = emitter.code, loop.lanes, loop.counter.count
-    reductions = _Reductions(emitter, loop)
-    end = emitter.get(count)
+    reductions, end = _Reductions(emitter, loop), emitter.get(count)
 
     def run(start: str, masked: bool) -> None:
         chunk = _Chunk(emitter, loop, start, reductions)
@@ -34,27 +35,35 @@ def emit_loop(emitter: Emitter, loop: ir.For) -> None:
             chunk.mask = code.plain("less", int, lanes, chunk.vector(loop.counter), chunk.vector(count))
         chunk.block(loop.body)
 
-    def chunks(limit: str, masked: bool) -> None:
+    def chunks(limit: str, masked: bool = False) -> None:
         with code.counting(limit, lanes, loop.backward) as start:
             emitter.poll_if_long(loop)
             run(start, masked)
 
-    if isinstance(count, Const) and count.value % lanes == 0:
-        chunks(end, masked=False)
-    elif len(loop.within) > _SHORT_BODY or count.high < lanes:
-        chunks(end, masked=True)
-    else:
-        whole = code.let(f"and i64 {end}, {-lanes}")
-        has_rest = code.let(
-            f"icmp sgt i64 {end}, {code.call('i64', 'llvm.smax.i64', ('i64', whole), ('i64', '0'))}"
-        )
-        parts = [
-            lambda: chunks(whole, masked=False),
-            lambda: code.branch(has_rest, lambda: run(whole, masked=True)),
-        ]
-        for part in parts[:: -1 if loop.backward else 1]:
-            part()
+    whole = code.let(f"and i64 {end}, {-lanes}")
+    rest = int(count.value) % lanes if isinstance(count, Const) else None
+    is_short = len(loop.within) <= _SHORT_BODY
+    parts: list[Callable[[], object]] = [lambda: chunks(whole)]
+    if rest and is_short and ir.TAPE not in loop.all_writes:
+        # A masked store rewrites its neighbours, which stalls a later load of them.
+        parts.append(lambda: _exact_chunk(emitter, replace(loop, lanes=rest), whole))
+    elif rest != 0 and is_short and count.high >= lanes:
+        has_rest = code.let(f"icmp sgt i64 {end}, {code.maximum(whole, '0')}")
+        parts.append(lambda: code.branch(has_rest, lambda: run(whole, masked=True)))
+    elif rest != 0:
+        parts = [lambda: chunks(end, masked=True)]
+    for part in parts[:: -1 if loop.backward else 1]:
+        part()
     code.branch(code.let(f"icmp sgt i64 {end}, 0"), reductions.finish)
+
+
+def _exact_chunk(emitter: Emitter, loop: ir.For, start: str) -> None:
+    if loop.lanes == 1:
+        emitter.names[loop.counter] = start
+        return emitter.statements(loop.body)
+    reductions = _Reductions(emitter, loop)
+    _Chunk(emitter, loop, start, reductions).block(loop.body)
+    return reductions.finish()
 
 
 def _operator(write: ir.Write) -> str:
