@@ -114,7 +114,7 @@ class Writer:
                 if size == "N"
                 else f"(X' * {self.variable('N')} / N)"
             ),
-            lambda: f"A[:, {self.index('M')}]" if size == "N" else f"A[{self.index('N')}]'",
+            lambda: f"A[:, {self.index('M')}]" if size == "N" else f"(A[{self.index('N')}]')",
             lambda: f"({self.pick('AX')} * {self.variable('M')} / M)" if size == "N" else u,
         )
 
