@@ -14,6 +14,13 @@ class Axis(NamedTuple):
 Axes = tuple[Axis | None, ...]  # From the first axis on. Any that is None, or left off, counts from 1.
 
 
+def fitting(axes: Axes, shape: tuple[int, ...]) -> Axes:
+    """An entry for each axis of `shape`, with labels only where there is one for every element."""
+    return tuple(
+        axis if axis and len(axis.labels) == size else None for size, axis in zip_longest(shape, axes)
+    )
+
+
 def element_name(variable: str, shape: tuple[int, ...], position: int, axes: Axes = ()) -> str:
     """The element at a flat, row-major position, as the model would write it: `m[1,2]`, `alpha[north]`."""
     indices = []

@@ -9,8 +9,7 @@ from numpy.random import Generator
 
 from .compiler import CompiledModel
 from .compiler.checking.typed import Declaration
-from .data import bind
-from .data.sources import read
+from .data import Sources, bind
 from .grammar.errors import DataError, did_you_mean
 from .plugins import Array, OptionError
 from .plugins.target import Init
@@ -52,15 +51,15 @@ def _is_fit_file(path: Path) -> bool:
         return False
 
 
-def _known_values(source: InitSource, model: CompiledModel) -> Mapping[str, Any]:
+def _known_values(source: InitSource, model: CompiledModel) -> Sources:
     """A misspelt name would quietly leave its parameter random, so it is refused."""
-    (found,) = read(source, _ORIGIN)
-    known = [output.name for output in model.outputs]
-    for name in found.values:
-        if name not in known:
-            message = f"'{name}' in {found.origin} is not a parameter of the model"
-            raise DataError(message, hint=did_you_mean(str(name), known))
-    return found.values
+    sources, known = Sources(source, _ORIGIN), [output.name for output in model.outputs]
+    for found in sources.sets:
+        for name in found.names:
+            if name not in known:
+                message = f"'{name}' in {found.origin} is not a parameter of the model"
+                raise DataError(message, hint=did_you_mean(name, known))
+    return sources
 
 
 def _one_draw(fit: Fit, rng: Generator) -> dict[str, Any]:

@@ -1,7 +1,18 @@
 """From data as users give it to the arrays that a program declares."""
 
-from .binding import NoDataError, bind
+from .binding import Bound, bind, bind_program, located
 from .column import Coded, Column
-from .sources import Data, Sources, file_beside
+from .sources import Data, NoDataError, Sources, file_beside
 
-__all__ = ["Coded", "Column", "Data", "NoDataError", "Sources", "bind", "file_beside"]
+__all__ = [
+    "Bound",
+    "Coded",
+    "Column",
+    "Data",
+    "NoDataError",
+    "Sources",
+    "bind",
+    "bind_program",
+    "file_beside",
+    "located",
+]

@@ -1,70 +1,175 @@
 """Finding a value for every declaration among the data sources."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bmod.compiler.checking.typed import Declaration, Symbol
-from bmod.elements import element_name
-from bmod.grammar.errors import DataError, did_you_mean
+from bmod.compiler.checking.typed import Declaration, Number, Program, Symbol, Variable
+from bmod.elements import Axes, Axis
+from bmod.grammar.errors import DataError
 
 from .arrays import to_array
-from .sources import Data, DataSet, read
+from .column import Column, listed
+from .dataset import DataSet
+from .groups import Groups, by_group, read_groups
+from .matrix import MatrixColumn
+from .sources import Data, Sources, find, merged
+from .usage import Grouping, Size, Usage
+
+_ELEMENT = re.compile(r"'(\w+)\[(\d+(?:,\d+)*)\]'")
 
 
-class NoDataError(DataError):
-    """The model needs data, and was given none at all."""
+@dataclass
+class Bound:
+    """A program's data, and what its sources say beyond the values. All by the name of the variable."""
+
+    arrays: dict[str, NDArray[Any]]
+    axes: dict[str, Axes] = field(default_factory=dict)  # Of the data and of the program's own variables.
+    labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # What the codes 1, 2, ... stand for.
+    columns: dict[str, Column] = field(default_factory=dict)  # Where each cell came from.
 
 
 def bind(
     declarations: Sequence[Declaration], data: Data, nickname: str = "the data"
 ) -> dict[str, NDArray[Any]]:
-    """An array for each declaration. Whatever else the sources hold is left unread."""
-    symbols = [declaration.symbol for declaration in declarations]
-    sets = read(data, nickname)
-    if missing := [symbol for symbol in symbols if not any(symbol.name in each.values for each in sets)]:
-        raise _missing(missing, symbols, sets)
-    return {symbol.name: _merged(symbol, sets) for symbol in symbols}
+    """An array for each declaration, by its name alone. Whatever else the sources hold is left unread."""
+    sources, symbols = Sources(data, nickname), [declaration.symbol for declaration in declarations]
+    names = [symbol.name for symbol in symbols]
+    if missing := [symbol for symbol in symbols if symbol.name not in sources]:
+        raise sources.missing([symbol.name for symbol in missing], missing[0].span, names)
+    return {each.name: to_array(sources.column(each.name, each.span, names), each) for each in symbols}
 
 
-def _merged(symbol: Symbol, sets: Sequence[DataSet]) -> NDArray[Any]:
-    first, *others = (each for each in sets if symbol.name in each.values)
-    array = to_array(first.values[symbol.name], symbol, first.origin)
-    for other in others:
-        rival = to_array(other.values[symbol.name], symbol, other.origin)
-        if np.array_equal(array, rival, equal_nan=True):
-            continue
-        if array.shape != rival.shape:
-            ours, theirs = f"{symbol.name} has the sizes {list(array.shape)}", list(rival.shape)
-        else:
-            position = int(np.argmin(np.isclose(array, rival, rtol=0, atol=0, equal_nan=True)))
-            ours = f"{element_name(symbol.name, array.shape, position)} is {array.flat[position]}"
-            theirs = rival.flat[position]
-        raise DataError(
-            f"{ours} in {first.origin}, but {theirs} in {other.origin}",
-            symbol.span,
-            hint="give each variable in one source only",
-        )
-    return array
+def bind_program(program: Program, data: Data) -> Bound:
+    """The program's data. Sizes that are not given follow from the rest, and labels become indices."""
+    return _Binding(program, Sources(data)).bound()
 
 
-def _missing(missing: Sequence[Symbol], declared: Sequence[Symbol], sets: Sequence[DataSet]) -> DataError:
-    first, names = missing[0], ", ".join(f"'{symbol.name}'" for symbol in missing)
-    if not sets:
-        return NoDataError(
-            f"the model needs data for {names}, but none was given",
-            first.span,
-            hint="give a JSON file with --data (data= in Python), or put one named like the model beside it",
-        )
-    taken = {symbol.name for symbol in declared}
-    spare = [str(name) for each in sets for name in each.values if name not in taken]
-    unused = f"the model does not use {', '.join(map(repr, spare[:8]))}" if spare else None
-    return DataError(
-        f"{names} {'is' if len(missing) == 1 else 'are'} missing from {' and '.join(s.origin for s in sets)}",
-        first.span,
-        hint=did_you_mean(first.name, spare)
-        or unused
-        or f'add "{first.name}" with a value of type {first.type}',
-    )
+def located(error: DataError, columns: Mapping[str, Column]) -> DataError:
+    """The compiler's complaint about `'y[3]'`, in terms of the table's own rows."""
+
+    def cell(match: re.Match[str]) -> str:
+        column, index = columns.get(match[1]), [int(each) - 1 for each in match[2].split(",")]
+        if not (column and column.in_table and len(index) == len(column.shape)):
+            return match[0]
+        return column.where(int(np.ravel_multi_index(index, column.shape, mode="clip")))
+
+    return type(error)(_ELEMENT.sub(cell, error.message), error.span, error.hint)
+
+
+class _Binding:
+    def __init__(self, program: Program, sources: Sources) -> None:
+        self.declarations, self.sources, self.usage = program.data, sources, Usage(program)
+        self.symbols = [declaration.symbol for declaration in program.data]
+        self.names = {symbol.name for symbol in self.symbols}
+        self.countable = {size for symbol in self.usage.declarations for size in self.usage.sizes(symbol)}
+        self.countable.update(size for grouping in self.usage.groupings for size in grouping.sizes)
+        self.find = cache(self._find)
+        self.arrays: dict[Symbol, NDArray[Any]] = {}
+        self.axes: dict[Size, Axis] = {}
+        self.result = Bound({})
+
+    def bound(self) -> Bound:
+        keyed = []
+        for grouping in self.usage.groupings:
+            counted = all(self.find(size) for size in grouping.sizes if size in self.symbols)
+            if groups := read_groups(grouping, self.usage, self.find, counted):
+                self._take(groups, grouping)
+                keyed += [(*each, groups.axis.labels) for each in groups.keys.items() if groups.axis]
+        for symbol in self.symbols:
+            if symbol not in self.arrays and (found := self.find(symbol)):
+                column = self.result.columns[symbol.name] = merged([*found.values()])
+                self.arrays[symbol] = to_array(column, symbol)
+        for symbol, key, labels in keyed:
+            column = next(iter(self.find(symbol).values()))
+            self.arrays[symbol] = by_group(self.arrays[symbol], column, key, labels)
+            self.result.columns.pop(symbol.name, None)
+        self._infer_sizes()
+        if missing := [symbol for symbol in self.symbols if symbol not in self.arrays]:
+            # A size is not the fault while the variables that it would follow from are missing too.
+            if self.sources.sets:
+                missing = [symbol for symbol in missing if symbol not in self.countable] or missing
+            raise self.sources.missing([symbol.name for symbol in missing], missing[0].span, self.names)
+        self.result.arrays = {symbol.name: self.arrays[symbol] for symbol in self.symbols}
+        for symbol in self.usage.declarations:
+            if symbol.origin != "local" and any(axes := tuple(map(self.axes.get, self.usage.sizes(symbol)))):
+                self.result.axes[symbol.name] = axes
+        return self.result
+
+    def _find(self, symbol: Symbol) -> dict[DataSet, Column]:
+        # The size N is not the column n, even where the model has no use for that.
+        taken = self.sources.names if symbol in self.countable else self.names
+        found = {}
+        for source in self.sources.sets:
+            column = find(source, symbol.name, symbol.span, taken)
+            if column is None and symbol.type.rank == 2:
+                column = self._numbered_columns(source, symbol)
+            if column:
+                found[source] = column
+        return found
+
+    def _numbered_columns(self, source: DataSet, symbol: Symbol) -> Column | None:
+        """X1, X2, ... or X_1, X_2, ... as the matrix X."""
+        numbers = {
+            int(match[1]): name
+            for name in source.names
+            if name not in self.names and (match := re.fullmatch(rf"(?i){symbol.name}[ ._]?(\d+)", name))
+        }
+        columns = [source.column(name, symbol.span) for _, name in sorted(numbers.items())]
+        if not columns or not all(column.in_table for column in columns):
+            return None
+        if (gap := next(k for k in count(min(*numbers, 1)) if k not in numbers)) < max(numbers):
+            raise self.sources.missing([f"{symbol.name}{gap}"], symbol.span)
+        return MatrixColumn(symbol.name, columns)
+
+    def _take(self, groups: Groups, grouping: Grouping) -> None:
+        self.arrays |= groups.indices
+        for size, expression in grouping.sizes.items():
+            given = expression.value if isinstance(expression, Number) else None
+            if isinstance(size, Symbol) and size in self.symbols:
+                if found := self.find(size):
+                    given = int(to_array(merged([*found.values()]), size))
+                else:
+                    self.arrays[size] = np.array(groups.count)
+            if groups.axis:
+                name, labels = groups.axis
+                self.axes[size] = groups.axis
+                if given not in (None, groups.count):
+                    raise DataError(
+                        f"this size is {given}, but '{name}' has {len(labels)} labels: {listed(labels)}",
+                        expression.span,
+                        "look for a misspelt label; a size that is left out of the data follows from them",
+                    )
+        for index in groups.indices:
+            if groups.axis:
+                self.result.labels[index.name] = groups.axis.labels
+            else:
+                self.result.columns[index.name] = next(iter(self.find(index).values()))
+
+    def _infer_sizes(self) -> None:
+        witnesses: dict[Symbol, Symbol] = {}
+        for declaration in self.declarations:
+            symbol = declaration.symbol
+            shape = self.arrays[symbol].shape if symbol in self.arrays else ()
+            for size, length in zip(declaration.sizes, shape, strict=False):
+                if not isinstance(size, Variable):
+                    continue
+                if size.symbol not in self.arrays:
+                    self.arrays[size.symbol], witnesses[size.symbol] = np.array(length), symbol
+                elif size.symbol in witnesses and self.arrays[size.symbol] != length:
+                    first = witnesses[size.symbol]
+                    raise DataError(
+                        f"{size.symbol.name} is {self.arrays[size.symbol]} for {self._named(first)}, "
+                        f"but {length} for {self._named(symbol)}",
+                        size.span,
+                        "variables that share a size must have the same length",
+                    )
+
+    def _named(self, symbol: Symbol) -> str:
+        return f"'{symbol.name}' in {next(iter(self.find(symbol))).origin}"

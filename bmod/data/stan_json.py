@@ -7,21 +7,20 @@ from typing import Any
 
 from bmod.grammar.errors import DataError
 
-_BARE_INF = re.compile(r"Inf(?=\s*[,\]}])")
+_TEXT_OR_BARE_INF = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|Inf(?=\s*[,\]}])')
 _EXAMPLE = 'the file must hold one object, such as {"N": 2, "y": [1.5, 0.3]}'
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    raw = path.read_bytes()
+    if b"Inf" in raw:  # Stan takes a bare Inf, which Python's reader knows only by its long name.
+        raw = _TEXT_OR_BARE_INF.sub(lambda match: match[1] or b"Infinity", raw)
     try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise DataError(f"cannot read the data file {path}: {error.strerror}") from None
-    # Stan takes a bare Inf, which Python's reader knows only by its long name.
-    text = _BARE_INF.sub("Infinity", raw.decode(json.detect_encoding(raw), errors="replace"))
-    try:
-        values = json.loads(text, object_pairs_hook=_without_duplicates)
+        values = json.loads(raw, object_pairs_hook=_without_duplicates)
+    except UnicodeDecodeError:
+        raise DataError(f"{path} is not UTF-8 text", hint="save the file with the encoding UTF-8") from None
     except json.JSONDecodeError as error:
-        found = text[error.pos : error.pos + 20].partition("\n")[0].strip()
+        found = error.doc[error.pos : error.pos + 20].partition("\n")[0].strip()
         raise DataError(
             f"{path}:{error.lineno}:{error.colno}: invalid JSON at "
             f"{repr(found) if found else 'the end of the line'}: {error.msg.removesuffix(' at').lower()}",

@@ -3,7 +3,7 @@
 import math
 import reprlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from decimal import Decimal
 from functools import cached_property
 from itertools import chain
@@ -17,7 +17,7 @@ from bmod.elements import element_name
 from bmod.grammar.errors import DataError
 from bmod.grammar.source import Span
 
-from .column import Coded, Column
+from .column import Column
 
 _DEEPEST = 32
 _NOT_FINITE = {sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")}
@@ -45,7 +45,8 @@ class ValueColumn(Column):
     @cached_property
     def is_text(self) -> bool:
         return isinstance(self._cells, list) and any(
-            isinstance(cell, str) and cell.lower() not in _NOT_FINITE for cell in self._cells
+            cell is not None and not _is_number(cell)
+            for cell in (self._cells if set(map(type, self._cells)) - _PLAIN_NUMBERS else ())
         )
 
     def numbers(self) -> NDArray[np.float64]:
@@ -67,12 +68,26 @@ class ValueColumn(Column):
     def row(self, position: int) -> int:
         return position // math.prod(self.shape[1:]) + 1
 
-    def _coded(self) -> Coded:
-        cells = self._cells if isinstance(self._cells, list) else self._cells.tolist()
-        spelled = [None if cell is None or cell != cell else str(cell).removesuffix(".0") for cell in cells]
-        labels = sorted(set(spelled) - {None}, key=None if self.is_text else float)
-        codes = {None: 0} | {label: code for code, label in enumerate(labels, 1)}
-        return Coded(tuple(labels), np.array([codes[cell] for cell in spelled], np.int64).reshape(self.shape))
+    def absent(self, numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Only null is: as in Stan, NaN is a value."""
+        absent = np.isnan(numbers)
+        if isinstance(self._cells, list) and absent.any():
+            return np.reshape([cell is None for cell in self._cells], self.shape)
+        return np.zeros_like(absent)
+
+    def _distinct(self) -> tuple[list[str], NDArray[Any]]:
+        if isinstance(self._cells, np.ndarray):
+            distinct, places = np.unique(self._cells, return_inverse=True)
+            return list(map(_spelled, distinct.tolist())), places
+        if odd := {kind for kind in set(map(type, self._cells)) if not issubclass(kind, Hashable)}:
+            position = next(position for position, cell in enumerate(self._cells) if type(cell) in odd)
+            raise self.fault(position, f"is {_describe(self._cells[position])}, not a label")
+        place_of = {cell: place for place, cell in enumerate(dict.fromkeys(self._cells))}
+        places = np.fromiter(map(place_of.__getitem__, self._cells), np.intp, len(self._cells))
+        return list(map(_spelled, place_of)), places
+
+    def _as_numbers(self, labels: list[str]) -> list[float]:
+        return [float({"FALSE": "0", "TRUE": "1"}.get(label, label)) for label in labels]
 
     def _flatten(self, value: object) -> tuple[list[Any], Shape]:
         """Open nested lists a level at a time, so that the loops over elements stay in C."""
@@ -106,13 +121,23 @@ class ValueColumn(Column):
     def _real(self, cell: Any, position: int) -> float:
         if cell is None:
             return math.nan
-        if isinstance(cell, Real | Decimal) or (isinstance(cell, str) and cell.lower() in _NOT_FINITE):
+        if _is_number(cell):
             return float(cell)
         if isinstance(cell, str):
             hint = 'write numbers without quotes; only "NaN" and "Inf" may be text'
         else:
             hint = "give a number, or nested lists of numbers"
         raise self.fault(position, f"is {_describe(cell)}, not a number", hint)
+
+
+def _is_number(cell: Any) -> bool:
+    return isinstance(cell, Real | Decimal) or (isinstance(cell, str) and cell.lower() in _NOT_FINITE)
+
+
+def _spelled(cell: Any) -> str:
+    if cell is None or cell != cell:
+        return ""
+    return str(cell).upper() if isinstance(cell, bool) else str(cell)
 
 
 def _as_python(item: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from bmod.elements import Axes
 from bmod.grammar.errors import BmodError, did_you_mean
 from bmod.plugins import Doubt
 
@@ -35,11 +36,19 @@ class Fit(Mapping[str, NDArray[Any]]):
         extras: Arrays,
         doubts: tuple[Doubt, ...] = (),
         threads: int | None = None,
+        data_axes: Mapping[str, Axes] | None = None,
+        labels: Mapping[str, tuple[str, ...]] | None = None,
     ) -> None:
+        """`labels` says what 1, 2, ... stand for in each variable of `data` that was made from labels."""
         self.run, self.doubts = run, doubts
         self.stats, self.data, self.extras = dict(stats), dict(data), dict(extras)
         self.blocks = {name: variable.block for name, variable in variables.items()}
-        self._variables, self._summary = variables, Summary(variables, threads)
+        self.axes = {name: variable.axes for name, variable in variables.items() if any(variable.axes)}
+        self.data_axes = {
+            name: axes for name, axes in (data_axes or {}).items() if name in data and any(axes)
+        }
+        self.labels = dict(labels or {})
+        self._variables, self._summary = variables, Summary(variables, threads, run.markov)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._variables:
@@ -75,8 +84,9 @@ class Fit(Mapping[str, NDArray[Any]]):
 
     def verdict(self) -> str:
         """Whether to trust the fit, and each doubt, in plain words."""
+        findings = ["", *self.run.findings] * bool(self.run.findings)
         if not self.doubts:
-            return "Trust this fit: it passed every check."
+            return "\n".join(["Trust this fit: it passed every check.", *findings])
         opening = "This fit is usable, with care:" if self.trustworthy else "Do not trust this fit:"
         points = (
             textwrap.fill(
@@ -89,13 +99,23 @@ class Fit(Mapping[str, NDArray[Any]]):
             )
             for message in self.warnings
         )
-        return "\n".join([opening, *points])
+        return "\n".join([opening, *points, *findings])
 
     def save(self, path: str | PathLike[str] | None = None) -> Path:
         """Write the fit to `path`, or else to a new `fits/MODEL-N.nc`, and return where it is."""
         from .netcdf import encode  # Deferred, like every use of HDF5: a run need not be saved.
 
         return storage.store(encode(self), path, Path(self.run.model).stem)
+
+    def export(self, path: str | PathLike[str], format: str | None = None) -> list[Path]:
+        """Write the draws for other programs, and return the files that hold them.
+
+        "csv" and "parquet" are one tidy table, and follow from the ending of `path`.
+        "stan" is a folder with a Stan CSV file for each chain.
+        """
+        from .export import export  # Deferred with polars.
+
+        return export(self, path, format)
 
     def to_arviz(self) -> Any:
         """The groups of the fit file as `InferenceData`, or from ArviZ 1 on as a `DataTree`."""

@@ -8,6 +8,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,10 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from bmod.elements import Axes, Axis
 from bmod.plugins import Doubt
 
+from .dimensions import name_dimensions
 from .fit import Arrays, Fit
 from .records import Run, Variable
 from .storage import FitFileError
@@ -37,43 +40,57 @@ def encode(fit: Fit) -> bytes:
         file.attrs["bmod_doubts"] = json.dumps(
             [{"message": text, "severe": bool(severe)} for text, severe in fit.doubts]
         )
-        for name, dataset in _write_group(file, "posterior", fit, draw_axes).items():
+        for name, dataset in _write_group(file, "posterior", fit, draw_axes, fit.axes).items():
             dataset.attrs["block"] = fit.blocks[name]
         file["posterior"].attrs.update(
             created_at=fit.run.created,
             inference_library="bmod",
             inference_library_version=fit.run.versions["bmod"],
         )
-        for group, arrays, axes in (
-            ("sample_stats", fit.stats, draw_axes),
-            ("constant_data", fit.data, {}),
-            ("extras", fit.extras, {}),
+        for group, arrays, leading, axes in (
+            ("sample_stats", fit.stats, draw_axes, {}),
+            ("constant_data", fit.data, {}, fit.data_axes),
+            ("extras", fit.extras, {}, {}),
         ):
             if arrays:
-                _write_group(file, group, arrays, axes)
+                _write_group(file, group, arrays, leading, axes)
+        if fit.labels:
+            labels = file.create_group("labels", track_order=True)
+            for name, texts in fit.labels.items():
+                _create(labels, name, _texts(texts)).make_scale(name)
     return stream.getvalue()
 
 
-def _write_group(file: h5py.File, title: str, arrays: Arrays, leading: Arrays) -> dict[str, h5py.Dataset]:
+def _write_group(
+    file: h5py.File, title: str, arrays: Arrays, leading: Arrays, axes: Mapping[str, Axes]
+) -> dict[str, h5py.Dataset]:
     group = file.create_group(title, track_order=True)
-    own_axes = {
-        name: {
-            f"{name}_dim_{axis}": np.arange(1, size + 1)
-            for axis, size in enumerate(array.shape[len(leading) :])
-        }
-        for name, array in arrays.items()
-    }
-    scales = {}
-    for axes in (leading, *own_axes.values()):
-        for axis, coordinates in axes.items():
-            scales[axis] = _create(group, axis, coordinates)
-            scales[axis].make_scale(axis)
+    shapes = {name: array.shape[len(leading) :] for name, array in arrays.items()}
+    numbered = {name: [f"{name}_dim_{k}" for k in range(len(shape))] for name, shape in shapes.items()}
+    reserved = [*_DRAW_AXES, *chain.from_iterable(numbered.values())]
+    dimensions = name_dimensions({name: len(shape) for name, shape in shapes.items()}, axes, reserved)
+    scales = {axis: _create(group, axis, coordinates) for axis, coordinates in leading.items()}
+    own_axes: dict[str, list[str]] = {name: [] for name in arrays}
+    for name, shape in shapes.items():
+        for k, axis in enumerate(dimensions[name]):
+            own_axes[name].append(axis.name if axis else numbered[name][k])
+            if not axis:
+                scales[numbered[name][k]] = _create(group, numbered[name][k], np.arange(1, shape[k] + 1))
+            elif axis.name not in scales and (given := axes[name][k]):
+                scales[axis.name] = _create(group, axis.name, _texts(axis.labels))
+                scales[axis.name].attrs["long_name"] = given.name
+    for dimension, scale in scales.items():
+        scale.make_scale(dimension)
     datasets = {}
     for name, array in arrays.items():
         dataset = datasets[name] = _create(group, name + _ESCAPE * (name in scales), array)
-        for dimension, axis in zip(dataset.dims, [*leading, *own_axes[name]], strict=True):
-            dimension.attach_scale(scales[axis])
+        for own, dimension in zip(dataset.dims, [*leading, *own_axes[name]], strict=True):
+            own.attach_scale(scales[dimension])
     return datasets
+
+
+def _texts(labels: tuple[str, ...]) -> NDArray[Any]:
+    return np.array(labels, h5py.string_dtype())
 
 
 def _create(group: h5py.Group, name: str, array: NDArray[Any]) -> h5py.Dataset:
@@ -126,12 +143,25 @@ def _read_fit(file: h5py.File, path: Path) -> Fit:
     for name, dataset in _datasets(file["posterior"]).items():
         if dataset.shape[:2] != (run.chains, run.draws):
             raise ValueError(f"{name} does not have {run.chains} chains of {run.draws} draws")
-        variables[name] = Variable(dataset.attrs["block"], _array(dataset))
+        variables[name] = Variable(dataset.attrs["block"], _array(dataset), _axes(dataset, len(_DRAW_AXES)))
     stats, data, extras = (
         {name: _array(dataset) for name, dataset in _datasets(file.get(group, {})).items()}
         for group in ("sample_stats", "constant_data", "extras")
     )
-    return Fit(run, variables, stats, data, extras, doubts)
+    data_axes = {name: _axes(each, 0) for name, each in _datasets(file.get("constant_data", {})).items()}
+    labels = {name: tuple(dataset.asstr()[...]) for name, dataset in file.get("labels", {}).items()}
+    return Fit(run, variables, stats, data, extras, doubts, data_axes=data_axes, labels=labels)
+
+
+def _axes(dataset: h5py.Dataset, leading: int) -> Axes:
+    axes = []
+    for dimension, size in list(zip(dataset.dims, dataset.shape, strict=True))[leading:]:
+        scale = dimension[0]
+        if scale.shape != (size,):
+            raise ValueError(f"{scale.name} does not have {size} coordinates")
+        is_labelled = h5py.check_string_dtype(scale.dtype)
+        axes.append(Axis(scale.attrs["long_name"], tuple(scale.asstr()[...])) if is_labelled else None)
+    return tuple(axes)
 
 
 def _datasets(group: Mapping[str, Any]) -> dict[str, h5py.Dataset]:

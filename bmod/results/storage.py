@@ -31,17 +31,33 @@ def check_writable(path: Destination) -> None:
 
 
 def store(content: bytes, path: Destination, model: str) -> Path:
-    with _reported(path):
-        folder = _DEFAULT_FOLDER if path is None else _replaceable(path).parent
-        folder.mkdir(parents=True, exist_ok=True)
-        unfinished = folder / f".bmod-{secrets.token_hex(8)}.tmp"
-        try:
+    if path is not None:
+        with replacing(path) as unfinished:
             unfinished.write_bytes(content)
-            saved = _claim_new_name(folder, model) if path is None else Path(path)
-            unfinished.replace(saved.resolve())
-        finally:
-            unfinished.unlink(missing_ok=True)
-    return saved
+        return Path(path)
+    with _reported(path), _temporary_in(_DEFAULT_FOLDER) as unfinished:
+        unfinished.write_bytes(content)
+        return unfinished.replace(_claim_new_name(_DEFAULT_FOLDER, model))
+
+
+@contextmanager
+def replacing(path: str | PathLike[str]) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` once it is whole."""
+    with _reported(path):
+        real = _replaceable(path)
+        with _temporary_in(real.parent) as unfinished:
+            yield unfinished
+            unfinished.replace(real)
+
+
+@contextmanager
+def _temporary_in(folder: Path) -> Iterator[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    unfinished = folder / f".bmod-{secrets.token_hex(8)}.tmp"
+    try:
+        yield unfinished
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
 def _replaceable(path: str | PathLike[str]) -> Path:

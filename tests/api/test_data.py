@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bmod.compiler import analyse
-from bmod.data import bind
+from bmod.data import Sources, bind
 from bmod.grammar.errors import DataError
 from bmod.grammar.source import Source
 
@@ -49,8 +49,8 @@ def test_a_value_takes_its_declared_type(declaration, value, expected):
         ("int y;", 2**53 + 1, ["too large"]),
         ("array[1] int y;", np.array([2**63], np.uint64), ["y[1]", "too large"]),
         ("vector[2] y;", [1, 10**400], ["y[2]", "too large"]),
-        ("matrix[2, 2] y;", [[1, 2], [None, 4]], ["y[2,1]", "null"]),
-        ("vector[2] y;", np.ma.masked_array([1, 2], [0, 1]), ["y[2]", "null"]),
+        ("matrix[2, 2] y;", [[1, 2], [None, 4]], ["y[2,1]", "missing"]),
+        ("vector[2] y;", np.ma.masked_array([1, 2], [0, 1]), ["y[2]", "missing"]),
         ("vector[2] y;", [1, "2.5"], ["y[2]", "'2.5'", "without quotes"]),
         ("vector[1] y;", np.array(["2020-01-01"], "datetime64[ns]"), ["y[1]", "2020"]),
         ("vector[1] y;", np.array([1j]), ["y[1]", "1j"]),
@@ -103,15 +103,23 @@ def test_sources_merge_and_may_agree(folder):
 def test_a_conflict_names_both_sources(folder):
     (folder / "a.json").write_text('{"y": [NaN, 2]}')
     (folder / "b.json").write_text('{"y": [NaN, 7]}')
-    assert "y[2] is 2.0 in a.json, but 7.0 in b.json" in refusal("vector[2] y;", ["a.json", "b.json"])
+    assert "y[2] in a.json is 2.0, but y[2] in b.json is 7.0" in refusal("vector[2] y;", ["a.json", "b.json"])
     assert "sizes [2] in a.json, but [1]" in refusal("vector[2] y;", ["a.json", {"y": [1]}])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_json_as_editors_and_stan_write_it(folder, encoding):
     text = '{\r\n"by": "José",\r\n"y": [Inf, -Inf, -Infinity, "Inf", 1E2]\r\n}'
     (folder / "d.json").write_bytes(text.encode(encoding))
     assert bound("vector[5] y;", "d.json")["y"].tolist() == [np.inf, -np.inf, -np.inf, np.inf, 100]
+
+
+def test_json_labels_are_never_altered(folder):
+    text = '{"g": ["Inf, or so", "José"]}'
+    (folder / "d.json").write_text(text, "utf-8")
+    assert Sources("d.json").column("g").labels().labels == ("Inf, or so", "José")
+    (folder / "d.json").write_text(text, "cp1252")
+    assert "d.json is not UTF-8" in refusal("real y;", "d.json")
 
 
 @pytest.mark.parametrize(
@@ -133,7 +141,7 @@ def test_bad_json_is_located(folder, text, expected):
 
 @pytest.mark.parametrize(
     ("data", "expected"),
-    [("absent.json", "cannot read the data file absent.json"), ("d.CSV", "CSV"), (np.ones(2), "ndarray")],
+    [("absent.json", "cannot read the data file absent.json"), ("d.RDS", "CSV"), (np.ones(2), "ndarray")],
 )
 def test_an_unusable_source_is_refused_by_name(folder, data, expected):
     assert expected in refusal("real y;", data)

@@ -1,0 +1,44 @@
+"""One source of data, once it is read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from bmod.grammar.source import Span
+
+from .column import Column
+from .values import ValueColumn
+
+
+class DataSet(ABC):
+    origin: str  # What messages call it.
+    names: Sequence[str]  # As it spells them.
+
+    def matching(self, name: str, taken: Collection[str] = ()) -> list[str]:
+        """Those of its names that may stand for the model's `name`. `taken` are the model's other names."""
+        return [name] if name in self.names else []
+
+    @abstractmethod
+    def column(self, name: str, span: Span | None) -> Column:
+        """`name` is one of `names`."""
+
+
+class Values(DataSet):
+    """A mapping, or the object of a JSON file."""
+
+    def __init__(self, origin: str, values: Mapping[str, Any]) -> None:
+        self.origin, self.values, self.names = origin, values, [key for key in values if isinstance(key, str)]
+
+    def column(self, name: str, span: Span | None) -> Column:
+        value = self.values[name]
+        if library_of(value, "Series"):
+            from .tables import series_column
+
+            return series_column(name, value, self.origin, span)
+        return ValueColumn(name, value, self.origin, span)
+
+
+def library_of(value: object, kind: str) -> str | None:
+    """Whether `value` is a pandas or a polars `kind`, such as "Series", without importing either."""
+    homes = (each.__module__.partition(".")[0] for each in type(value).__mro__ if each.__name__ == kind)
+    return next((home for home in homes if home in ("pandas", "polars")), None)

@@ -1,0 +1,76 @@
+"""One chain as CmdStan would have written it, for the tools that read Stan's output."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .fit import Fit
+
+_STAN_VERSION = {"major": "2", "minor": "39", "patch": "0"}  # Of the language that bmod reads.
+_STAN_STATS = {
+    "lp": "lp__",
+    "acceptance_rate": "accept_stat__",
+    "step_size": "stepsize__",
+    "tree_depth": "treedepth__",
+    "n_steps": "n_leapfrog__",
+    "diverging": "divergent__",
+    "energy": "energy__",
+}
+
+
+def write_draws(fit: Fit, chain: int, path: Path) -> None:
+    settings = {f"stan_version_{part}": number for part, number in _STAN_VERSION.items()}
+    settings |= {"model": _model(fit), "method": "sample", **_method(fit), "id": str(chain + 1)}
+    table = _table(fit, chain)
+    opening = [f"# {key} = {json.dumps(value).strip(chr(34))}" for key, value in settings.items()]
+    opening += [f"# seed = {fit.run.seed}", ",".join(table.columns)]
+    if settings["algorithm"] == "hmc":
+        step_size = fit.stats["step_size"][chain].mean()
+        opening += ["# Adaptation terminated", f"# Step size = {step_size}", "# The metric is not exported"]
+    with path.open("wb") as file:
+        file.write("\n".join([*opening, ""]).encode())
+        file.flush()
+        table.write_csv(file, include_header=False)
+        file.write(f"# \n#  Elapsed Time: {fit.run.seconds:.3f} seconds (Total)\n# \n".encode())
+
+
+def write_config(fit: Fit, chain: int, draws_file: str, path: Path) -> None:
+    """The file beside the draws from which cmdstanpy 2 takes the settings."""
+    config = {
+        **{f"stan_{part}_version": number for part, number in _STAN_VERSION.items()},
+        "model_name": _model(fit),
+        "method": {"value": "sample", "sample": _method(fit)},
+        "id": chain + 1,
+        "random": {"seed": fit.run.seed},
+        "output": {"file": draws_file},
+    }
+    path.write_text(json.dumps(config, indent=2), encoding="utf-8")
+
+
+def _model(fit: Fit) -> str:
+    return re.sub(r"\W", "_", Path(fit.run.model).stem, flags=re.ASCII) + "_model"
+
+
+def _method(fit: Fit) -> dict[str, Any]:
+    """Readers know two kinds of draws: those of NUTS, and those of "fixed_param", with no statistics."""
+    method = {"num_samples": fit.run.draws, "num_warmup": fit.run.warmup, "save_warmup": False, "thin": 1}
+    if fit.stats.keys() >= _STAN_STATS.keys():
+        depth = fit.run.options.get("max_depth", 10)
+        return method | {"algorithm": "hmc", "engine": "nuts", "max_depth": depth, "metric": "unit_e"}
+    return method | {"algorithm": "fixed_param"}
+
+
+def _table(fit: Fit, chain: int) -> pl.DataFrame:
+    columns = {"lp__": np.zeros(fit.run.draws)}  # Readers need it, and CmdStan too writes 0 if it has none.
+    for ours, theirs in _STAN_STATS.items():
+        if ours in fit.stats:
+            columns[theirs] = fit.stats[ours][chain] * 1  # Booleans as 0 and 1.
+    for name, draws in fit.items():
+        for backwards in np.ndindex(draws.shape[:1:-1]):  # The first index runs fastest.
+            index = backwards[::-1]
+            columns[".".join([name, *(str(each + 1) for each in index)])] = draws[chain][..., *index]
+    return pl.DataFrame(columns)
