@@ -95,6 +95,11 @@ def _cbrt(x: Expr) -> Expr:
     return choose(is_finite(x) & x.ne(0), polished, lambda: detach(x))
 
 
+def _hypot(a: Expr, b: Expr) -> Expr:
+    """Its slope at the origin is 0, as that of `abs` is."""
+    return choose(a.eq(0) & b.eq(0), lambda: 0.0, lambda: apply("hypot", a, b))
+
+
 def _ldexp(x: Expr, n: Expr) -> Expr:
     half = apply("quotient", n := minimum(maximum(n, -2140), 2046), 2)  # A whole power could overflow alone.
     return x * lift(2.0) ** half * lift(2.0) ** (n - half)
@@ -123,7 +128,7 @@ for _name, _scalar, _integer, _forms in (
 define("int_divide", "int, int -> int", _quotient)
 define("modulus", "int, int -> int", lambda a, b: a - _quotient(a, b) * b)
 
-for _name, _unary in {"minus": operator.neg, "plus": lambda x: x, "abs": abs}.items():
+for _name, _unary in {"minus": Expr.__neg__, "plus": lift, "abs": Expr.__abs__}.items():
     define(_name, "integers", partial(_keeping_type, _unary), _same_type)
     define(_name, "numbers", partial(_keeping_type, _unary), _same_type)
 
@@ -171,13 +176,11 @@ elementwise("pow", operator.pow, 2)
 elementwise("fmin", lambda a, b: select((b < a) | a.ne(a), b, a), 2)
 elementwise("fmax", lambda a, b: select((b > a) | a.ne(a), b, a), 2)
 elementwise("fdim", lambda a, b: select(a <= b, 0.0, a - b), 2)
+elementwise("hypot", _hypot, 2)
 elementwise("fma", lambda a, b, c: a * b + c, 3)
 elementwise("ldexp", _ldexp, x=NUMBER, n=INTEGER)
 for _name in ("fmod", "atan2"):
     elementwise(_name, partial(apply, _name), 2)
-
-# At the origin it has no derivative, and gives 0 as `abs` does.
-elementwise("hypot", lambda a, b: apply("hypot", *(select(x.eq(0), 0.0, x) for x in (a, b))), 2)
 
 define("step", "real -> real", lambda x: select(x < 0, 0.0, 1.0))
 define("int_step", "real -> int", lambda x: x > 0)

@@ -157,7 +157,7 @@ elementwise("log_modified_bessel_first_kind", bessel.log_bessel_i, v=FINITE_NONN
 
 
 def _converged(value: Expr, z: Expr) -> Expr:
-    check_that(value.eq(value), "its series does not converge at z = {}", z)
+    check_that(special.is_finite(value), "its series does not converge at z = {}", z)
     return value
 
 

@@ -52,7 +52,7 @@ def _signature(domains: dict[str, Domain]) -> str:
 
 @dataclass(eq=False)
 class Family:
-    """A distribution as functions of scalars. The decorators `tails` and `rng` supply those beside `terms`."""
+    """A distribution as functions of scalars. `tails` and `rng` supply those beside `terms`."""
 
     name: str
     domains: dict[str, Domain]  # The outcome's comes first, and is the support.

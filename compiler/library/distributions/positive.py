@@ -50,7 +50,7 @@ def _folded(base: Family, **shapes: Domain) -> Family:
 
     domains = {"y": NONNEGATIVE, **shapes, "sigma": POSITIVE}
     family = Family(f"half_{base.name}", domains, lambda y, *rest: (*base.terms(y, *centred(*rest)), LOG_TWO))
-    family.rng(lambda *parameters: abs(base.draw(*centred(*parameters))))
+    family.rng(lambda *parameters: abs(lift(base.draw(*centred(*parameters)))))
     return family
 
 

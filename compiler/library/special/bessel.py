@@ -42,7 +42,7 @@ def _raised(kind: str, order: Expr, x: Expr) -> Expr:
 
 
 def bessel_j(order: Expr, x: Expr) -> Expr:
-    # The recurrence is stable upwards as far as |x|. Past that, the ratios of neighbours are stable downwards.
+    # The recurrence is stable upwards as far as |x|. Past that, ratios of neighbours are stable downwards.
     n = abs(order)
     turn = integer(minimum(real(n), abs(x)))
     ratio, product = cell(0.0), cell(1.0)
@@ -103,7 +103,7 @@ def bessel_i(order: Expr, z: Expr) -> Expr:
 
 
 def bessel_k(order: Expr, z: Expr) -> Expr:
-    """The integral of exp(-z cosh(t)) cosh(order t), on which the trapezoidal rule converges geometrically."""
+    """The integral of exp(-z cosh(t)) cosh(order t), on which the midpoint rule converges geometrically."""
     n = real(abs(order))
 
     def inside() -> Expr:

@@ -42,7 +42,7 @@ def gauss(a: Expr, b: Expr, c: Expr, z: Expr) -> Expr:
         return sign * exp(lgamma(c) + lgamma(c - a - b) - lgamma(c - a) - lgamma(c - b))
 
     def elsewhere() -> Expr:
-        # Pfaff's transformation takes the negative numbers into [0, 1). The smaller parameter converges faster.
+        # Pfaff's transformation takes the negative numbers into [0, 1).
         flip, low, high = z < 0, select(a < b, a, b), select(a < b, b, a)
         base = select(flip, 1 - z, 1.0)
         return base**-low * generalised((low, select(flip, c - high, high)), (c,), select(flip, -z / base, z))

@@ -27,7 +27,7 @@ def log_inc_gamma(a: Expr, x: Expr, upper: bool) -> Expr:
             share = x / (a + 2 * m - 1)
             below = m + m * share + (a + m) / (a + 2 * m + 1) * ((a - x) + 1 + 2 * m)
             return (
-                select(above, a - m, a + m - 1),
+                select(above, a - m, a + (m - 1)),
                 m * select(above, 1.0, select(above, 0.0, share) ** 2),
                 select(above, (x - a) + 1 + 2 * m, below),
             )
@@ -57,7 +57,7 @@ def _beta_fraction(a: Expr, b: Expr, x: Expr, y: Expr) -> Expr:
     def level(m: Expr) -> tuple[Expr, Expr, Expr]:
         share = x / (a + 2 * m - 1)
         denominator = m + m * (b - m) * share + (a + m) / (a + 2 * m + 1) * (gap + m * (1 + y))
-        return b - m, m * ((a + m - 1) * share) * ((a + b + m - 1) * share), denominator
+        return b - m, m * ((a + (m - 1)) * share) * ((a + b + (m - 1)) * share), denominator
 
     return continued_fraction(a / (a + 1) * gap, level)
 

@@ -5,6 +5,7 @@ every order are right at the switch too. A `select` of a constant also stops a N
 """
 
 import math
+import sys
 
 from ...ir import Expr, Scalar, choose, detach, exp, expm1, lift, log, log1p, minimum, select
 
@@ -106,7 +107,9 @@ def _times_log_zero(x: Expr) -> Expr:
 
 def xlogy(x: Scalar, y: Expr) -> Expr:
     """x log(y), which is 0 where both are. The logarithm depends on y alone, and is hoisted with it."""
-    return x * log(select(y.eq(0), 1.0, y)) + select(y.eq(0), _times_log_zero(lift(x)), 0.0)
+    # The slope at a subnormal y is infinite, and times an x of 0 would be NaN.
+    safe = select(y < sys.float_info.min, select(y.eq(0), 1.0, detach(y)), y)
+    return x * log(safe) + select(y.eq(0), _times_log_zero(lift(x)), 0.0)
 
 
 def xlog1m(x: Scalar, y: Expr) -> Expr:

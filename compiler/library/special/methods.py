@@ -38,7 +38,7 @@ def series(ratio: Callable[[Expr], Sequence[Expr]]) -> Expr:
 
 
 def continued_fraction(first: Expr, level: Callable[[Expr], tuple[Expr, Expr, Expr]]) -> Expr:
-    """1 / (first + u(1) v(1) / (w(1) + u(2) v(2) / (w(2) + ...))). `level` gives u, which may be 0, v and w."""
+    """1 / (first + u(1) v(1) / (w(1) + u(2) v(2) / (w(2) + ...))). `level` gives u (perhaps 0), v and w."""
     last = cell(1 / first)
 
     def ratio(m: Expr) -> tuple[Expr, Expr]:

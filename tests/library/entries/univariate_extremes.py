@@ -73,6 +73,7 @@ FAR_TAILS = [
     exact("student_t_lccdf", student_t_tail, 1e30, 30.0, 0.5, 1.7),
     exact("cauchy_lccdf", lambda y, m, s: mp.log(mp.acot((y - m) / s) / mp.pi), 1e20, 0.5, 1.7),
     exact("gamma_lccdf", lambda y, a, b: log_gamma_mass(a, b * y, INF), 2000.0, 3.0, 1.7),
+    exact("gamma_lccdf", lambda y, a, b: log_gamma_mass(a, b * y, INF), 0.2, 1e-6, 1.7, tolerance=1e-9),
     exact("gamma_lcdf", lambda y, a, b: log_gamma_mass(a, 0, b * y), 1e-20, 40.0, 1.7),
     exact("beta_lccdf", lambda y, a, b: log_beta_mass(b, a, 1 - y), 0.9, 2.5, 700.0),
     exact("poisson_lccdf", lambda n, rate: log_gamma_mass(n + 1, 0, rate), 400, 1.7),
