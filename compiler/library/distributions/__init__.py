@@ -1,6 +1,7 @@
 """The distributions. Importing a module of them registers its entries."""
 
 from . import (  # noqa: F401
+    bounded,
     categorical,
     continuous,
     discrete,
@@ -9,6 +10,7 @@ from . import (  # noqa: F401
     matrices,
     multivariate,
     ordinal,
+    positive,
     regression,
 )
 from .family import SUPPORTS

@@ -3,7 +3,24 @@
 import math
 from dataclasses import replace
 
-from ...ir import Expr, apply, choose, detach, draw, exp, floor, lift, log, minimum, select, sin, sqrt
+from ...ir import (
+    Expr,
+    apply,
+    cell,
+    choose,
+    detach,
+    draw,
+    exp,
+    floor,
+    lift,
+    log,
+    loop,
+    minimum,
+    select,
+    sin,
+    sqrt,
+    when,
+)
 from ..domains import (
     FINITE,
     FINITE_NONNEGATIVE,
@@ -13,7 +30,7 @@ from ..domains import (
     PROBABILITY,
     check_argument,
 )
-from ..special import lbeta, log_inc_beta, log_or_log1m, same_or_complement, xlog1m, xlogy
+from ..special import lbeta, log_inc_beta, log_or_log1m, xlog1m, xlogy
 from ..special.bessel import log_bessel_i
 from ..special.methods import integral
 from .family import Terms, distribution, impossible
@@ -53,29 +70,50 @@ beta_proportion = beta.derive(
 )
 
 
+def _log_normaliser(kappa: Expr) -> Expr:
+    """Like the kernel it is less kappa, which would swamp both."""
+    return log_bessel_i(lift(0.0), kappa, scaled=True) + math.log(math.tau)
+
+
 @distribution(y=FINITE, mu=FINITE, kappa=FINITE_NONNEGATIVE)
 def von_mises(y: Expr, mu: Expr, kappa: Expr) -> Terms:
-    # Both parts are less kappa, which would swamp them.
-    kernel = -2 * kappa * sin(0.5 * (y - mu)) ** 2
-    return kernel, -log_bessel_i(lift(0.0), kappa, scaled=True), -math.log(math.tau)
+    return -2 * kappa * sin(0.5 * (y - mu)) ** 2, -_log_normaliser(kappa)
+
+
+def _log_arc(start: Expr, end: Expr, kappa: Expr) -> Expr:
+    """The log of the mass between two angles from the mode, summed over the half turns that they span."""
+
+    def depth(angle: Expr) -> Expr:
+        return sin(0.5 * angle) ** 2
+
+    has_mode = floor(start / math.tau) < floor(end / math.tau)
+    least, area = detach(select(has_mode, 0.0, minimum(depth(start), depth(end)))), cell(0.0)
+    for k in loop(3):
+        half = floor(start / math.pi) + k
+        low, high = select(k.eq(0), start, math.pi * half), minimum(math.pi * (half + 1), end)
+        with when(low <= end):
+            falls = half.eq(2 * floor(0.5 * half))
+            top, way = select(falls, low, high), select(falls, 1.0, -1.0)
+            near, far = (
+                detach(depth(top)),
+                detach(depth(top)) + 22 / detach(kappa),
+            )
+            reach = select(far < 1, 2 * (apply("asin", sqrt(far)) - apply("asin", sqrt(near))), math.inf)
+
+            def height(s: Expr, top: Expr = top, way: Expr = way) -> Expr:
+                return exp(2 * kappa * (least - depth(top + way * s)))
+
+            area.add(integral(height, minimum(high - low, reach)))
+    return minimum(log(area[()]) - 2 * kappa * least - _log_normaliser(kappa), 0.0)
 
 
 @von_mises.tails
 def _von_mises_tail(upper: bool, y: Expr, mu: Expr, kappa: Expr) -> Expr:
-    """As in Stan, the circle is cut opposite mu, but -pi and pi have none of the mass and all of it."""
+    """Whatever mu is, the mass is counted from -pi."""
     check_argument(0, abs(y) <= math.pi, "y must be between -pi and pi", y)
-
-    def inside() -> Expr:
-        offset = y - mu
-        offset -= math.tau * floor(offset / math.tau + 0.5)
-        left = offset < 0
-        start = select(left, -offset, offset)
-        end = 2 * apply("asin", sqrt(minimum(sin(0.5 * start) ** 2 + 22 / kappa, 1.0)))
-        area = integral(lambda s: exp(-2 * kappa * sin(start + 0.5 * s) * sin(0.5 * s)), detach(end) - start)
-        beyond = sum(von_mises.terms(start, lift(0.0), kappa), log(area))
-        return same_or_complement(~left if upper else left, lift(beyond))
-
-    return choose(abs(y).eq(math.pi), lambda: impossible(y > 0 if upper else y < 0), inside)
+    start, end = (y - mu, math.pi - mu) if upper else (-math.pi - mu, y - mu)
+    at_an_end = impossible(y > 0 if upper else y < 0)
+    return choose(abs(y).eq(math.pi), lambda: at_an_end, lambda: _log_arc(start, end, kappa))
 
 
 von_mises.rng(lambda mu, kappa: mu - math.tau * floor(mu / math.tau) + draw("vonmises", 0.0, kappa))

@@ -30,6 +30,15 @@ class Folded:
         self.cdf, self.sf = lambda y: 2 * whole.cdf(y) - 1, lambda y: 2 * whole.sf(y)
 
 
+class VonMises:
+    """SciPy counts its mass from the point opposite the mode."""
+
+    def __init__(self, mu, kappa):
+        whole = stats.vonmises(kappa, mu)
+        self.logpdf, self.cdf = whole.logpdf, lambda y: whole.cdf(y) - whole.cdf(-np.pi)
+        self.sf = lambda y: 1 - self.cdf(y)
+
+
 def expit(x):
     return 1 / (1 + np.exp(-x))
 
@@ -91,7 +100,8 @@ FAMILIES = [
     family("uniform", lambda a, b: stats.uniform(a, b - a), REALS, -2.5, 6.0),
     family("beta", stats.beta, SHARES, 2.0, 3.0),
     family("beta_proportion", lambda m, k: stats.beta(m * k, (1 - m) * k), SHARES, 0.3, 2.2),
-    family("von_mises", lambda m, k: stats.vonmises(k, m), [-2.0, 0.3, 0.5, 2.9], 0.5, 1.7),
+    family("von_mises", VonMises, [-2.7, -2.0, 0.5, 2.9], 0.5, 1.7, has=ALL[:3]),
+    [draws("von_mises_rng", stats.vonmises(1.7, 0.5).cdf, 0.5, 1.7)],
     family("bernoulli", stats.bernoulli, [0, 0], 0.3),
     family("bernoulli_logit", lambda a: stats.bernoulli(expit(a)), [0, 1, 1], 0.3, has=["rng"]),
     family("binomial", stats.binom, COUNTS, 12, 0.3),

@@ -67,6 +67,12 @@ def von_mises(y, mu, kappa):
     return kappa * mp.cos(y - mu) - mp.log(2 * mp.pi * mp.besseli(0, kappa))
 
 
+def von_mises_tail(y, mu, kappa):
+    with mp.workdps(20):
+        area = mp.quad(lambda t: mp.exp(kappa * (mp.cos(t - mu) - mp.cos(y - mu))), [y, y + 0.01, y + 0.1])
+    return von_mises(y, mu, kappa) + mp.log(area)
+
+
 FAR_TAILS = [
     exact("normal_lcdf", lambda *a: mp.log(mp.ncdf(*a)), -300.0, 0.5, 1.7),
     exact("normal_lcdf", lambda *a: mp.log(mp.ncdf(*a)), 15.0, 0.5, 1.7),
@@ -82,6 +88,7 @@ FAR_TAILS = [
     exact("half_normal_lcdf", lambda y, s: mp.log(mp.erf(y / s / mp.sqrt(2))), 1e-20, 1.7),
     exact("skew_normal_lcdf", skewed_once, -70.0, 0.5, 1.7, data(1.0)),
     exact("exp_mod_normal_lcdf", lambda *a: mp.log(mp.ncdf(*a[:3]) - delayed(*a)), -90.0, 0.5, 1.7, 0.8),
+    exact("von_mises_lccdf", von_mises_tail, 1.0, 6.0, 900.0),
     exact("bernoulli_lpmf", lambda _, p: mp.log1p(-p), 0, 1e-20),
     exact("beta_binomial_lccdf", lambda n, *a: mp.log(mass(beta_binomial, n + 1, 90, *a)), 80, 90, 1.5, 60.0),
     exact("beta_neg_binomial_lccdf", beta_neg_binomial_tail, 60, 2.5, 25.0, 3.1),
