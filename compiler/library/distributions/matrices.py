@@ -9,13 +9,20 @@ from ...types import MATRIX
 from ..algebra import matrix_product, mdivide_left_tri_low
 from ..arrays import Array, matrix, require_equal, vector
 from ..domains import FINITE, POSITIVE, check_argument, check_within
-from ..factors import check_unit_diagonal
+from ..factors import check_cholesky_factor, check_unit_diagonal
 from ..fillers import identity_matrix
 from ..products import tcrossprod
 from ..registry import define, function
+from ..shapes import square_size
 from ..special import LOG_PI, LOG_TWO
-from .arguments import FORMS, Factoring, factor_of_matrix, given_factor, log_diagonal, sum_over, validated
-from .continuous import lognormal
+from .arguments import Factoring, factor_of_matrix, log_diagonal, sum_over, validated
+from .positive import lognormal
+
+
+def _given_factor(position: int, x: Array) -> Array:
+    square_size(x)
+    validated(position, check_cholesky_factor, x := x.stored())
+    return x
 
 
 def _bartlett(size: Expr, freedom: Callable[[Expr], Expr]) -> Array:
@@ -44,7 +51,7 @@ def lkj_corr_lpdf(y: Array, eta: Expr) -> Expr:
 @function("matrix, real -> real")
 def lkj_corr_cholesky_lpdf(y: Array, eta: Expr) -> Expr:
     check_within(1, "eta", POSITIVE, eta)
-    y, size = given_factor(0, y), y.shape[0]
+    y, size = _given_factor(0, y), y.shape[0]
     powers = total(size - 1, lambda i: (2 * eta + (size - 4 - i)) * log(y[i + 1, i + 1]))
     return _lkj_constant(size, eta) + powers
 
@@ -93,7 +100,7 @@ def _wishart_lpdf(factoring: Factoring, is_inverse: bool, y: Array, nu: Expr, sc
     trace = mdivide_left_tri_low(lower, upper).total(lambda each: each * each)
     gammas = total(size, lambda i: lgamma(0.5 * (nu - i)) + 0.5 * i * LOG_PI)
     density = nu * (log_diagonal(upper) - log_diagonal(lower) - 0.5 * LOG_TWO * size) - 0.5 * trace - gammas
-    if factoring is given_factor:  # With the Jacobian of the product of a factor and its transpose.
+    if factoring is _given_factor:  # With the Jacobian of the product of a factor and its transpose.
         return density + size * LOG_TWO - log_diagonal(y, lambda i: i + 1)
     return density - (size + 1) * log_diagonal(y)
 
@@ -106,10 +113,10 @@ def _wishart_rng(factoring: Factoring, is_inverse: bool, nu: Expr, scale: Array)
     else:
         noise = _bartlett(size, lambda i: nu - i)
     factor = matrix_product(scale, noise)
-    return factor if factoring is given_factor else tcrossprod(factor)
+    return factor if factoring is _given_factor else tcrossprod(factor)
 
 
-for _suffix, _factoring in FORMS.items():
+for _suffix, _factoring in (("", factor_of_matrix), ("_cholesky", _given_factor)):
     for _name, _is_inverse in ((f"wishart{_suffix}", False), (f"inv_wishart{_suffix}", True)):
         define(
             f"{_name}_lpdf", "matrix, real, matrix -> real", partial(_wishart_lpdf, _factoring, _is_inverse)
