@@ -45,7 +45,7 @@ class BatchedModel:
 
     @cached_property
     def _gradient(self) -> Routine:
-        return self._prepared.compile(*pipeline.density(self._program, self._late, self._width, True))
+        return self._prepared.compile(*pipeline.density(self._program, self._late, {}, self._width, True))
 
     def _reference(self, own: Mapping[Name, Any]) -> Callable[[Any, Callable[[], None]], Any]:
         from .engines.reference import evaluate  # Deferred with autograd.

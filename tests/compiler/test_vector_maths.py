@@ -62,7 +62,11 @@ FUNCTIONS = {
     ),
     "lgamma(x)": (
         lambda x: mpmath.loggamma(x).real,
-        special.gammaln,
+        lambda x: np.where(
+            (0 < abs(x)) & (abs(x) < 1e-300),
+            -np.log(abs(x)),
+            np.where(x == -np.inf, np.inf, special.gammaln(x)),
+        ),
         np.concatenate([10 ** spread(-300, 300), spread(0.01, 3), spread(3, 30), 1 + spread(-1e-6, 1e-6)]),
     ),
 }
