@@ -199,10 +199,11 @@ class CompiledModel:
         return self._density(gradient=False)
 
     def _density(self, gradient: bool) -> Routine:
-        known = self._prepared.whole_numbers()
-        return self._prepared.compile(
-            *pipeline.density(self._program, self._late, known, self._width, gradient)
+        known, late = (
+            self._prepared.whole_numbers(),
+            pipeline.for_these_sizes(self._late, self._prepared.values),
         )
+        return self._prepared.compile(*pipeline.density(self._program, late, known, self._width, gradient))
 
     def _explanation(self) -> Routine:
         return self._prepared.compile(

@@ -20,10 +20,12 @@ from .passes import (
     prune,
     redirect_sums,
     simplify,
+    specialise_sizes,
     split_buffers,
     stage,
     vectorise,
 )
+from .passes.sizes import Values
 
 
 def split_log_joint(program: Lowered) -> tuple[ir.Block, ir.Block]:
@@ -31,7 +33,7 @@ def split_log_joint(program: Lowered) -> tuple[ir.Block, ir.Block]:
     target = program.target
     early, late = stage(_in_terms(program), program.position, target)
     late = prune(drop_explanations(late, values_too=True), [target])
-    late = prune(simplify(fuse(late)), [target])
+    late = prune(simplify(split_buffers(fuse(late))), [target])
     tables, late = stage(compress_rows(late, program.position, target), program.position, target)
     return early + tables, prune(late, [target])
 
@@ -47,6 +49,12 @@ def split_batched(program: Lowered, known: Known) -> tuple[Batched, ir.Block, ir
         early,
         prune(simplify(fuse(prune(drop_explanations(late, values_too=True), [target]))), [target]),
     )
+
+
+def for_these_sizes(late: ir.Block, values: Values) -> ir.Block:
+    """The late block, for data whose integer buffers have only these values."""
+    specialised = specialise_sizes(late, values)
+    return _forwarded(specialised) if len(tuple(ir.walk(specialised))) != len(tuple(ir.walk(late))) else late
 
 
 def density(

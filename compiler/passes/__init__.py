@@ -6,6 +6,7 @@ from .hoist import hoist
 from .logarithms import multiply_logarithms
 from .rows import compress_rows
 from .simplify import simplify
+from .sizes import specialise_sizes
 from .split import split_buffers
 from .staging import stage
 from .sums import redirect_sums
@@ -20,6 +21,7 @@ __all__ = [
     "prune",
     "redirect_sums",
     "simplify",
+    "specialise_sizes",
     "split_buffers",
     "stage",
     "vectorise",

@@ -100,6 +100,12 @@ class Prepared:
         names = (name for name in self._tables.slots if isinstance(name, Expr) and name.kind is not float)
         return {name: Const(self.scalar(name).item()) for name in names}
 
+    def values(self, buffer: Buffer) -> range | None:
+        """From the least to the greatest element of an input or export of integers."""
+        if buffer not in self._tables.slots or not (elements := self[buffer]).size:
+            return None
+        return range(elements.min(), elements.max() + 1)
+
     def __getitem__(self, name: Name) -> Any:
         """An input or export: a number, or a flat view of a buffer."""
         if isinstance(name, Expr):

@@ -194,16 +194,17 @@ class _Compression:
             emit(
                 ir.Host(
                     tables.centre,
-                    (coefficients, weight, groups, rest_keys),
+                    (coefficients, weight, groups, found, rest_keys),
                     (means, count, new_keys, deviations),
                 )
             )
             columns.append((square.means, means))
             new_loops.append(_loop_over(square.rest, count[()], new_keys, [(square.deviations, deviations)]))
             length += count[()]
-        # Weights and looked-up indices cost something, so the old loop stays unless many rows have gone.
         branch(
-            fits & (3 * length <= 2 * rows), lambda: [each() for each in new_loops], lambda: emit(self.old)
+            (found[()] > 0) & tables.is_worthwhile(length, rows),
+            lambda: [each() for each in new_loops],
+            lambda: emit(self.old),
         )
 
     def fill(self, static: ir.Block, shape: Index, places: dict[Name, list[tuple[Buffer, int]]]) -> None:

@@ -9,11 +9,23 @@ Table = NDArray[np.float64]
 Numbers = NDArray[np.int64]
 
 
+def is_worthwhile(new_rows: Any, old_rows: Any) -> Any:
+    """Weights and looked-up indices cost something, so a third of the rows must go."""
+    return 3 * new_rows <= 2 * old_rows
+
+
 def merge(
     keys: Table, weights: Table, groups: Numbers, count: Numbers, merged_keys: Table, totals: Table
 ) -> None:
-    """Number the distinct keys, and for each write the key and the sum of each weight."""
-    groups[:], firsts = _distinct(keys)
+    """Number the distinct keys, and for each write the key and the sum of each weight.
+
+    If too few rows repeat, it writes only a count of 0.
+    """
+    digests = _digests(keys)
+    if not is_worthwhile(1 + np.count_nonzero(np.diff(np.sort(digests))), len(digests)):
+        count[()] = 0
+        return
+    groups[:], firsts = _distinct(keys, digests)
     count[()] = found = len(firsts)
     merged_keys[:, :found] = keys[:, firsts]
     for weight, total in zip(weights, totals, strict=True):
@@ -24,6 +36,7 @@ def centre(
     columns: Table,
     weight: Table,
     groups: Numbers,
+    group_count: Numbers,
     keys: Table,
     means: Table,
     count: Numbers,
@@ -35,7 +48,9 @@ def centre(
     The last of `means` is what rounding took from the one before it. The rest is pooled over rows with
     equal `keys`, as the triangular factor of their deviations: no more rows than there are columns.
     """
-    (weight,), found = weight, groups.max(initial=-1) + 1
+    (weight,), found, count[()] = weight, int(group_count), 0
+    if not found:
+        return
     totals = np.bincount(groups, weight, found)
     share = weight / np.where(totals, totals, 1)[groups]
     deviations = np.empty_like(columns)
@@ -49,7 +64,7 @@ def centre(
         deviation[:] = ((column - member[groups]) - shift[groups]) * np.sqrt(weight)
 
     varying = np.flatnonzero(deviations.any(axis=0))
-    pools, firsts = _distinct(keys[:, varying])
+    pools, firsts = _distinct(keys[:, varying], _digests(keys[:, varying]))
     order, sizes = varying[np.argsort(pools, kind="stable")], np.bincount(pools)
     starts, done = np.cumsum(sizes) - sizes, 0
     for size in np.unique(sizes):  # Pools of one size are factored together.
@@ -63,13 +78,18 @@ def centre(
     count[()] = done
 
 
-def _distinct(keys: Table) -> tuple[Numbers, Numbers]:
+def _digests(keys: Table) -> NDArray[np.uint64]:
+    digests = np.zeros(keys.shape[1], np.uint64)
+    for column in keys.view(np.uint64):
+        digests ^= column
+        digests ^= digests >> np.uint64(32)
+        digests *= np.uint64(0x9E3779B97F4A7C15)
+    return digests
+
+
+def _distinct(keys: Table, digest: NDArray[np.uint64]) -> tuple[Numbers, Numbers]:
     """Each row's number among the distinct ones, in order of appearance, and the first row of each."""
     bits, size = keys.view(np.uint64), keys.shape[1]
-    digest = np.zeros(size, np.uint64)
-    for column in bits:
-        digest = (digest ^ column) * np.uint64(0x9E3779B97F4A7C15)
-        digest ^= digest >> np.uint64(32)
     # Equal rows are neighbours in this order. Should two digests collide, a group is merely split.
     order = np.argsort(digest, kind="stable")
     is_new = np.ones(size, bool)
