@@ -10,6 +10,7 @@ from . import BmodWarning
 from .compiler import analyse
 from .compiler.checking.typed import Program
 from .data import Data, file_beside
+from .extensions import with_plugins
 from .grammar.errors import CompileError
 from .grammar.parser import read_source
 from .grammar.source import Source
@@ -44,7 +45,7 @@ def check(path: str | PathLike[str]) -> None:
 
 def _analyse(source: Source) -> Program:
     try:
-        program = analyse(source)
+        program = with_plugins(lambda: analyse(source))
     except CompileError as error:
         if "~" in source.text and not _BLOCK.search(source.text):
             raise CompileError(

@@ -1,9 +1,10 @@
 """Finds the installed plugins, one at a time, so that a broken one harms no other."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 
 import pluggy
 
@@ -19,6 +20,8 @@ class Registry:
     backends: dict[str, Backend] = field(default_factory=dict)
     providers: dict[str, str] = field(default_factory=dict)  # The package behind each backend's name.
     problems: list[str] = field(default_factory=list)
+    # Each package that adds to the language, with the call that fetches what it adds.
+    functions: list[tuple[str, Callable[[], list[object]]]] = field(default_factory=list)
 
     def backend(self, name: str) -> Backend:
         """The backend of this name, or an `OptionError` that lists those there are."""
@@ -44,20 +47,27 @@ def load_plugins(entries: Iterable[EntryPoint]) -> Registry:
     # Ours first, so that no package can take the name of a built-in backend.
     for entry in sorted(entries, key=lambda entry: (_provider(entry) != hooks.PROJECT, _provider(entry))):
         try:
-            backends = _backends_of(entry.load())
+            relay = _hooks_of(entry.load())
+            backends = _backends_of(relay)
         except (Exception, SystemExit) as error:
-            registry.problems.append(f"{_provider(entry)}: failed to load: {type(error).__name__}: {error}")
+            registry.problems.append(failure(_provider(entry), error))
         else:
             for backend in backends:
                 registry.add(backend, _provider(entry))
+            if relay.bmod_functions.get_hookimpls():
+                registry.functions.append((_provider(entry), partial(_results, relay.bmod_functions)))
     return registry
+
+
+def failure(provider: str, error: BaseException) -> str:
+    return f"{provider}: failed to load: {type(error).__name__}: {error}"
 
 
 def _provider(entry: EntryPoint) -> str:
     return entry.dist.name if entry.dist else entry.name
 
 
-def _backends_of(plugin: object) -> list[Backend]:
+def _hooks_of(plugin: object) -> pluggy.HookRelay:
     # A manager for each plugin: in a shared one, a hook that raises loses the results of all.
     manager = pluggy.PluginManager(hooks.PROJECT)
     manager.add_hookspecs(hooks)
@@ -65,7 +75,15 @@ def _backends_of(plugin: object) -> list[Backend]:
     manager.check_pending()
     if not manager.get_hookcallers(plugin):
         raise TypeError("it has no function marked with @bmod.hookimpl")
-    backends = [backend for offered in manager.hook.bmod_backends() for backend in offered]
+    return manager.hook
+
+
+def _results(hook: pluggy.HookCaller) -> list[Any]:
+    return [each for offered in hook() for each in offered]
+
+
+def _backends_of(relay: pluggy.HookRelay) -> list[Backend]:
+    backends = _results(relay.bmod_backends)
     for backend in backends:
         if not isinstance(backend, Backend):
             raise TypeError(f"bmod_backends must return a list of Backend, not of {type(backend).__name__}")

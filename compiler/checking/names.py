@@ -5,6 +5,7 @@ UNNORMALISED = ("_lupdf", "_lupmf")
 CONDITIONED = (*DENSITIES, *UNNORMALISED, "_cdf", "_lcdf", "_lccdf")  # Called with a bar.
 EFFECTS = ("_rng", "_lp", "_jacobian")
 BOUNDS = ("lower", "upper", "offset", "multiplier")
+FROM_PLUGINS: set[str] = set()  # Filled as their functions join the library.
 
 # Beside the grammar's keywords.
 _RESERVED = {*BOUNDS, "repeat", "until", "then", "true", "false"}
@@ -18,7 +19,8 @@ def is_reserved(name: str) -> bool:
 def is_extra(name: str) -> bool:
     """Whether the library has this name though Stan does not, so that a Stan program may define it."""
     families = ("half_normal", "half_cauchy", "half_student_t")
-    return name in ("softplus", "relu", "int_divide", "loglogistic_lccdf") or name.startswith(families)
+    extras = ("softplus", "relu", "int_divide", "loglogistic_lccdf")
+    return name in extras or name in FROM_PLUGINS or name.startswith(families)
 
 
 def normalised(name: str) -> str:

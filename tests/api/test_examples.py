@@ -40,7 +40,16 @@ def assert_recovers(fit, **truths):
 def test_every_example_has_data_and_a_test(examples):
     names = {path.stem for path in examples.glob("*.stan")}
     assert {f"test_{name}" for name in names} <= globals().keys()
-    assert names <= {path.stem for path in examples.glob("*.json")}
+    assert names - {"two_modes"} <= {path.stem for path in examples.glob("*.json")}
+
+
+def test_two_modes(examples):
+    model = bmod.load(examples / "two_modes.stan")
+    for seed in range(10):
+        fit = model.sample("mh", seed=seed, progress=False)
+        assert fit.trustworthy
+        assert_moments(fit["x"], 0, np.sqrt(4.25))
+        assert_moments(abs(fit["x"]), 2, 0.5)
 
 
 def test_eight_schools(sample):
