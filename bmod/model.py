@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import BmodWarning, sampling
 from .compiler import CompiledModel
 from .compiler.checking.typed import Program
-from .data import Data, bind, bind_program, located
+from .data import Bound, Data, bind, bind_program, located
 from .elements import Axes, fitting
 from .grammar.errors import BmodError, DataError
 from .grammar.source import Source
@@ -29,7 +29,12 @@ class Model:
     """Made by `bmod.load` or `bmod.compile`. Any number of threads may share one."""
 
     def __init__(
-        self, source: Source, program: Program, data: Data, seed: int, axes: Mapping[str, Axes] | None = None
+        self,
+        source: Source,
+        program: Program,
+        data: "Data | Bound",
+        seed: int,
+        axes: Mapping[str, Axes] | None = None,
     ) -> None:
         """`axes` has the labels of any outputs and data, by the name of the variable."""
         self._source, self._program, self._seed = source, program, int(seed)

@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import io
 import os
+import sys
 
 from .commands import cli
 
@@ -11,4 +13,6 @@ def main() -> None:
     # Chains are the parallel work. A pool of BLAS threads only spins beside them, from NumPy's import on.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)  # Collecting garbage on the way out takes a tenth of a short run.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may have letters that the output cannot show.
+        sys.stdout.reconfigure(errors="backslashreplace")
     cli(prog_name="bmod")

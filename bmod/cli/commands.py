@@ -20,7 +20,7 @@ _data = click.option(
     type=_FILE,
     metavar="FILE",
     multiple=True,
-    help="JSON data; repeat to merge several files.  [default: the .json file named like MODEL]",
+    help="CSV, TSV, xlsx, Parquet or JSON; repeat to merge.  [default: MODEL's .json or .csv file]",
 )
 _json = click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
 _all = click.option("--all", "all_rows", is_flag=True, help="Print every row of a long summary.")
@@ -123,13 +123,37 @@ def summary(path: Path, as_json: bool, all_rows: bool) -> None:
 
 
 @cli.command()
+@click.argument("path", metavar="FIT", type=_FILE)
+@click.option("--output", type=_FILE, metavar="FILE", help="Where to write.  [default: beside FIT]")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["csv", "parquet", "stan"]),
+    help="One tidy table, or a folder of Stan CSV files.  [default: the ending of --output, or csv]",
+)
+def export(path: Path, output: Path | None, kind: str | None) -> None:
+    """Write the draws of a saved FIT for other programs."""
+    fit = bmod.open_fit(path)
+    # Never plain MODEL.csv, which is where a model's data is.
+    output = output or path.with_name(path.stem + ("-stan" if kind == "stan" else f"-draws.{kind or 'csv'}"))
+    if output.resolve() == path.resolve():
+        raise click.BadParameter(f"the export would replace the fit {path}", param_hint="--output")
+    for written in fit.export(output, kind):
+        click.echo(f"Saved as {click.format_filename(written)}")
+
+
+@cli.command()
 def backends() -> None:
-    """List the installed inference backends."""
+    """List the installed inference backends, and the functions that plugins add."""
+    from bmod.extensions import extend_language
     from bmod.plugins import discover
 
     registry = discover()
     width = max(map(len, registry.backends), default=0)
     for name, backend in registry.backends.items():
         click.echo(f"{name:{width}}  {backend.summary} ({registry.providers[name]})")
-    for problem in registry.problems:
+    extensions = extend_language()
+    for name, provider in extensions.providers.items():
+        click.echo(f"function {name} ({provider})")
+    for problem in [*registry.problems, *extensions.problems]:
         tell("warning", problem)

@@ -71,7 +71,7 @@ def show_json(fit: "Fit", path: Path, model_warnings: Sequence[str] = ()) -> Non
         "seed": fit.run.seed,
         "trustworthy": fit.trustworthy,
         "summary": summary,
-        "warnings": [*fit.warnings, *model_warnings],
+        "warnings": list(dict.fromkeys([*fit.warnings, *model_warnings, *_warnings_told()])),
         "output": str(path),
     }
     click.echo(json.dumps(result, allow_nan=False))
@@ -81,6 +81,16 @@ def exit_by_verdict(fit: "Fit") -> None:
     click.get_current_context().exit(Status.DONE if fit.trustworthy else Status.UNTRUSTED)
 
 
+def _warnings_told() -> list[str]:
+    told: list[str] = click.get_current_context().meta.setdefault("bmod.warnings", [])
+    return told
+
+
+def _tell_warning(message: object, *_: object, **__: object) -> None:
+    tell("warning", message)
+    _warnings_told().append(str(message))
+
+
 @contextmanager
 def _notes_on_stderr() -> Iterator[None]:
     log, handler = logging.getLogger("bmod"), logging.StreamHandler()
@@ -88,7 +98,7 @@ def _notes_on_stderr() -> Iterator[None]:
     log.addHandler(handler)
     try:
         with warnings.catch_warnings(action="always", category=BmodWarning):
-            warnings.showwarning = lambda message, *_, **__: tell("warning", message)
+            warnings.showwarning = _tell_warning
             yield
     finally:
         log.removeHandler(handler)

@@ -22,7 +22,8 @@ from .matrix import MatrixColumn
 from .sources import Data, Sources, find, merged
 from .usage import Grouping, Size, Usage
 
-_ELEMENT = re.compile(r"'(\w+)\[(\d+(?:,\d+)*)\]'")
+_INDEX = r"\[(\d+(?:, ?\d+)*)\]"
+_ELEMENT = re.compile(rf"'(\w+){_INDEX}'|element {_INDEX} of '(\w+)'")
 
 
 @dataclass
@@ -46,16 +47,17 @@ def bind(
     return {each.name: to_array(sources.column(each.name, each.span, names), each) for each in symbols}
 
 
-def bind_program(program: Program, data: Data) -> Bound:
+def bind_program(program: Program, data: "Data | Bound") -> Bound:
     """The program's data. Sizes that are not given follow from the rest, and labels become indices."""
-    return _Binding(program, Sources(data)).bound()
+    return data if isinstance(data, Bound) else _Binding(program, Sources(data)).bound()
 
 
 def located(error: DataError, columns: Mapping[str, Column]) -> DataError:
     """The compiler's complaint about `'y[3]'`, in terms of the table's own rows."""
 
     def cell(match: re.Match[str]) -> str:
-        column, index = columns.get(match[1]), [int(each) - 1 for each in match[2].split(",")]
+        column = columns.get(match[1] or match[4])
+        index = [int(each) - 1 for each in (match[2] or match[3]).split(",")]
         if not (column and column.in_table and len(index) == len(column.shape)):
             return match[0]
         return column.where(int(np.ravel_multi_index(index, column.shape, mode="clip")))

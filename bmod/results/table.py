@@ -1,6 +1,7 @@
 """A summary as aligned text, with no more digits than the posterior's spread can support."""
 
 import math
+import unicodedata
 from collections.abc import Mapping
 
 from bmod.plugins.diagnostics import HDI_PROBABILITY
@@ -12,10 +13,16 @@ _HEADER = ["", "mean", "sd", f"{_HDI} low", f"{_HDI} high", "MCSE", "bulk ESS", 
 def format_table(rows: Mapping[str, Mapping[str, float]], markov: bool = True) -> str:
     lines = [_HEADER, *([name, *_cells(**figures)] for name, figures in rows.items())]
     lines = lines if markov else [line[: _HEADER.index("MCSE")] for line in lines]
-    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    first, *widths = (max(map(_width, column)) for column in zip(*lines, strict=True))
     return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in lines
+        "  ".join([name + " " * (first - _width(name)), *map(str.rjust, cells, widths)]).rstrip()
+        for name, *cells in lines
     )
+
+
+def _width(text: str) -> int:
+    """On a terminal, where a Chinese or Japanese letter takes two places."""
+    return len(text) + (0 if text.isascii() else sum(unicodedata.east_asian_width(c) in "WF" for c in text))
 
 
 def _cells(

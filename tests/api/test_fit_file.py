@@ -76,10 +76,14 @@ def test_a_file_of_format_1_opens():
         "none": (0,),
         "m": (2, 3),
         "positive": (),
+        "level": (2,),
     }
     np.testing.assert_allclose(fit["m"][..., 1, 0], 4 * fit["chain"])
     np.testing.assert_array_equal(fit["positive"], (fit["chain"] > 0).astype(np.int64), strict=True)
     assert fit.data["y"].tolist() == [0.5, 1.5]
+    assert (fit.data["site"].tolist(), fit.labels) == ([2, 1], {"site": ("north", "Zürich")})
+    assert "level[Zürich]" in fit.summary()
+    assert fit.run.includes == {"prior.stan": "level ~ normal(0, 1);"}
     assert fit.stats["diverging"].dtype == bool
     assert "Do not trust" in repr(fit)
 

@@ -101,7 +101,7 @@ def test_a_fault_in_the_model_or_data_is_status_1(run, command, name, text, expe
         ("sample absent.stan", 1, "absent.stan"),
         ("sample .", 1, "cannot read"),
         ("sample empty.stan", 1, "nothing to sample"),
-        ("sample m.stan --data m.csv", 1, "CSV"),
+        ("sample m.stan --data m.csv", 1, "cannot read the data file m.csv"),
         ("sample absent.stan --output m.json/a.nc", 1, "cannot save the fit"),
         ("summary m.stan", 1, "not a bmod fit"),
         ("sample", 2, "MODEL"),

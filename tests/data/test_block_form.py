@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import bmod
 from bmod.cli.commands import cli
 from bmod.compiler import analyse
-from bmod.data import bind_program
+from bmod.data import Bound, bind_program
 from bmod.grammar.errors import DataError
 from bmod.grammar.source import Source
 
@@ -56,6 +56,13 @@ def test_labels_reach_every_output_from_a_table_beside_the_model(folder):
     assert b"salary" not in Path("m.nc").read_bytes()
 
 
+def test_a_doubt_about_the_data_reaches_the_json(folder):
+    Path("m.stan").write_text(GROUPS)
+    Path("m.csv").write_text(TABLE + "North,1,1\n")
+    done = CliRunner().invoke(cli, "sample m.stan --seed 1 --json", catch_exceptions=False)
+    assert "two labels" in json.loads(done.stdout)["warnings"][-1]
+
+
 def test_a_fit_file_holds_all_that_the_model_needs(folder):
     Path("m/parts").mkdir(parents=True)
     Path("m/m.stan").write_text('#include "parts/outer.stan"\n')
@@ -66,7 +73,9 @@ def test_a_fit_file_holds_all_that_the_model_needs(folder):
     shutil.rmtree("m")
     fit = bmod.open_fit("m.nc")
     source = Source(fit.run.model, fit.run.source, fit.run.includes)
-    again = bmod.Model(source, analyse(source), fit.data, fit.run.data_seed)
+    data = Bound(fit.data, fit.axes | fit.data_axes, fit.labels)
+    again = bmod.Model(source, analyse(source), data, fit.run.data_seed)
+    assert list(again.sample(seed=1, progress=False).summary()) == list(fit.summary())
     assert again.value_and_grad(np.ones(6))[0] == model.value_and_grad(np.ones(6))[0]
 
 
@@ -133,6 +142,7 @@ def test_a_stray_word_among_numbered_groups_is_pointed_out(folder):
         bound(GROUPS, files("site,y\n1,0\n2,0\nl,0\n"))
 
 
+COUNTS = "data { int N; array[N] int y; } parameters { real r; } model { y ~ poisson(exp(r)); }"
 ORDERED = """data { int N; int K; array[N] int<lower=1, upper=K> y; } parameters { ordered[K - 1] c; }
 model { for (n in 1:N) y[n] ~ ordered_logistic(0, c); }"""
 
@@ -146,6 +156,7 @@ model { for (n in 1:N) y[n] ~ ordered_logistic(0, c); }"""
         (GROUPS, [TABLE, "J\n2\n"], "this size is 2, but 'site' has 3 labels: east, north, south"),
         (GROUPS, ["place,y\na,1\n"], "'site' is missing from a.csv"),
         (GROUPS.replace("[N] y", "<lower=2>[N] y"), [TABLE], "row 2, column 'y' of a.csv is 1.2, but must"),
+        (COUNTS, ["y\n1\n-3\n"], "row 3, column 'y' of a.csv is -3"),
         (PER_GROUP, [TABLE, "site,u\neast,1\nnorth,2\n"], "b.csv has no 'u' for the site 'south'"),
         (PER_GROUP, ["site,y,u\na,0,1\na,0,2\n"], "row 3, column 'u' of a.csv differs from row 2"),
         (ORDERED, ["y\nlow\nhigh\n"], "'low', but the model needs ordered categories"),
@@ -154,7 +165,7 @@ model { for (n in 1:N) y[n] ~ ordered_logistic(0, c); }"""
         ("data { real y; }", [TABLE], "row 3, column 'y' of a.csv is 3.4, but row 2 is 1.2"),
         ("data { matrix[1, 2] X; }", ["X1,X3\n1,2\n"], "'X2' is missing"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_table_that_does_not_fit_is_refused_in_its_own_terms(folder, source, tables, expected):
     with pytest.raises(DataError) as caught:
