@@ -134,13 +134,18 @@ def _row(elements: Sequence[typed.Expression], span: Span) -> typed.Stack:
 def _indexed(node: ast.Indexed, context: Context) -> typed.Indexed:
     operand = check_expression(node.operand, context)
     indices = tuple([_index(index, context) for index in node.indices])
-    type = operand.type
-    if len(indices) > type.rank:
+    if len(indices) > operand.type.rank:
         raise messages.too_many_indices(operand, len(indices), node.span)
-    kept = [keeps_axis(index) for index in indices] + [True] * (type.rank - len(indices))
+    type = indexed_type(operand.type, [keeps_axis(index) for index in indices])
+    return typed.Indexed(node.span, type, operand, indices)
+
+
+def indexed_type(type: Type, kept: list[bool]) -> Type:
+    """What is left of a type, by whether each index keeps its axis."""
+    kept = kept + [True] * (type.rank - len(kept))
     own = kept[type.dims :]
     element = _PART_OF_MATRIX[own[0], own[1]] if len(own) == 2 else Type(type.base) if all(own) else REAL
-    return typed.Indexed(node.span, element.array(sum(kept[: type.dims])), operand, indices)
+    return element.array(sum(kept[: type.dims]))
 
 
 def keeps_axis(index: typed.Expression | typed.Slice) -> bool:
