@@ -23,6 +23,7 @@ from .ir.values import Index, Op, Var
 from .passes import simplify
 
 Known = Callable[[Expr], int | None]  # The value of an integer, if `prepare` has computed it.
+_Fault = tuple[str, Span | None]
 
 _ARITHMETIC: dict[str, Callable[..., int]] = {
     "linear": lambda constant, *pairs: constant + sum(map(int.__mul__, pairs[::2], pairs[1::2])),
@@ -59,17 +60,18 @@ class _Rows:
     def __init__(self, block: ir.Block, position: Buffer, target: Buffer, known: Known) -> None:
         self.target, self.known = target, known
         self.dynamic = varying_with(block, position, target)
-        self.total, self.counts = self.longest_loops_over_data(block)
         self.axes: dict[Buffer, int] = {}  # The buffers that shrink, each with its axis of rows.
         self.work: dict[ir.Statement, None] = {}  # The loops over the rows, and products with a row for each.
+        self.total, self.counts = self.longest_loops_over_data(block)
         found = -1
         while found < len(self.work):  # A loop on data alone joins if it reads a buffer that shrinks.
             found = len(self.work)
             self.find_work(block)
-        self.check_rest(block, None)
+        faults = list(self.faults_elsewhere(block, None))
         for statement in self.work:
-            if isinstance(statement, ir.For):
-                self.check_loop(statement)
+            faults += self.faults_within(statement) if isinstance(statement, ir.For) else ()
+        if faults:  # A recurrence is the cause of most of the other faults that come with it.
+            raise _refusal(*min(faults, key=lambda fault: fault[0] != _RECURRENCE))
 
     def value(self, count: Expr) -> int | None:
         if isinstance(count, Const):
@@ -128,40 +130,42 @@ class _Rows:
                 return None if any(map(self.grows, other.shape)) else operand
         return None
 
-    def check_rest(self, block: ir.Block, span: Span | None) -> None:
+    def faults_elsewhere(self, block: ir.Block, span: Span | None) -> Iterator[_Fault]:
         for statement in filter(self.is_dynamic, block):
             if statement in self.work:
                 continue
             match statement:
                 case ir.For(counter) if self.grows(counter.count):
                     reason = "this costs as much as a pass over the rows, but is not one"
-                    raise _refusal(reason if is_independent(statement) else _RECURRENCE, statement.span)
+                    yield reason if is_independent(statement) else _RECURRENCE, statement.span
                 case ir.Primitive(inputs=inputs) if any(
                     each in self.axes or any(map(self.grows, each.shape)) for each in inputs
                 ):
-                    raise _refusal("this matrix operation ties the rows to one another", statement.span)
+                    yield "this matrix operation ties the rows to one another", statement.span
                 case ir.Load(buffer=buffer) | ir.Write(buffer) if buffer in self.axes:
-                    reason = f"single rows of {_named(buffer)} are used outside a loop over all the rows"
-                    raise _refusal(reason, span or self.origin(buffer))
+                    reason = f"single rows of '{buffer.name}' are used outside a loop over all the rows"
+                    yield reason, span or self.origin(buffer)
                 case ir.Load(buffer=self.target):
-                    raise _refusal("the model reads target()", span)
+                    yield "the model reads target()", span
             for inner in statement.blocks:
-                self.check_rest(inner, statement.span if isinstance(statement, ir.For) else span)
+                yield from self.faults_elsewhere(
+                    inner, statement.span if isinstance(statement, ir.For) else span
+                )
 
-    def check_loop(self, rows: ir.For) -> None:
+    def faults_within(self, rows: ir.For) -> Iterator[_Fault]:
         own, indexed = defined((rows,)), _indexed(rows)
         for statement, buffer in _touches(rows, own):
             if buffer in self.axes:
-                is_element = isinstance(statement, ir.Load | ir.Write)
-                if not is_element or statement.index[self.axes[buffer]] is not rows.counter:  # type: ignore[attr-defined]
-                    raise _refusal(f"a row uses the value of {_named(buffer)} in another row", rows.span)
+                index = statement.index if isinstance(statement, ir.Load | ir.Write) else None
+                if not index or index[self.axes[buffer]] is not rows.counter:
+                    yield f"a row uses the value of '{buffer.name}' in another row", rows.span
             elif buffer in statement.writes:
                 if buffer is not self.target:
-                    raise _refusal(_RECURRENCE if buffer in rows.all_reads else _SUM, rows.span)
+                    yield _RECURRENCE if buffer in rows.all_reads else _SUM, rows.span
             elif buffer is self.target:
-                raise _refusal("the model reads target()", rows.span)
-            elif buffer in indexed and buffer in self.dynamic and buffer not in rows.all_writes:
-                raise _refusal("there is a parameter for each row", rows.span)
+                yield "the model reads target()", rows.span
+            elif buffer in indexed and buffer in self.dynamic:
+                yield "there is a parameter for each row", rows.span
 
     def origin(self, buffer: Buffer) -> Span | None:
         writers = (each for each in self.work if buffer in each.all_writes)
@@ -237,10 +241,6 @@ def _refusal(reason: str, span: Span | None) -> CompileError:
         span,
         "fit this model to all its rows at once",
     )
-
-
-def _named(buffer: Buffer) -> str:
-    return f"'{buffer.name}'"
 
 
 def _indexed(rows: ir.For) -> set[Buffer]:

@@ -44,11 +44,8 @@ def split_batched(program: Lowered, known: Known) -> tuple[Batched, ir.Block, ir
     batch = batched(prune(simplify(_in_terms(program)), [target]), program.position, target, known)
     # Hoisted first, because staging moves nothing out of a loop whose length varies between calls.
     early, late = stage(hoist(batch.block), program.position, target, batch.size)
-    return (
-        batch,
-        early,
-        prune(simplify(fuse(prune(drop_explanations(late, values_too=True), [target]))), [target]),
-    )
+    late = prune(drop_explanations(late, values_too=True), [target])
+    return batch, early, prune(simplify(fuse(late)), [target])
 
 
 def for_these_sizes(late: ir.Block, values: Values) -> ir.Block:
