@@ -70,9 +70,10 @@ class Advi:
 def _unconverged(fitted: Optimised) -> list[Doubt]:
     if fitted.converged:
         return []
-    moved = f"still moved by {fitted.change:.2g} sd" if np.isfinite(fitted.change) else "ran off to infinity"
+    change = fitted.change
+    fault = f"the fit still moved by {change:.2g} sd" if np.isfinite(change) else "the ELBO was not finite"
     message = (
-        f"The optimiser did not converge: in its last round the fit {moved}. Look for an improper prior, "
+        f"The optimiser did not converge: in its last round {fault}. Look for an improper prior, "
         "a bound that is not declared, or very heavy tails."
     )
-    return [Doubt(message, severe=fitted.change > _WORST_CHANGE)]
+    return [Doubt(message, severe=change > _WORST_CHANGE)]

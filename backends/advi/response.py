@@ -16,6 +16,7 @@ from .families import Family, MeanField
 
 _LARGEST_EXACT = 1000  # Dimensions. A larger model is corrected along its leading directions only.
 _RANK = 300
+_STEP = 0.2  # In standard deviations: long enough for some draws to cross any corner of the density.
 
 
 def linear_response(density: Density, fitted: Family, rng: Generator) -> Normal | None:
@@ -28,9 +29,9 @@ def linear_response(density: Density, fitted: Family, rng: Generator) -> Normal 
         return np.array([family.elbo(density, z, theta)[1] for theta in thetas])
 
     if dim <= _LARGEST_EXACT:
-        values, vectors = curvatures(slopes, family.size)
+        values, vectors = curvatures(slopes, family.size, _STEP)
     else:
-        values, vectors = leading_curvatures(slopes, family.size, _RANK, rng)
+        values, vectors = leading_curvatures(slopes, family.size, _STEP, _RANK, rng)
     if not values.min() > 0:
         return None
     # The inverse is the identity plus a change within the vectors' span, and so is its block.

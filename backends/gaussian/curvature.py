@@ -7,17 +7,17 @@ from numpy.random import Generator
 
 from bmod.plugins import Array
 
-_STEP = 1e-3  # The coordinates are whitened, so this is in standard deviations.
-
 Gradients = Callable[[Array], Array]  # At each row.
 
 
-def curvatures(gradients: Gradients, size: int) -> tuple[Array, Array]:
+def curvatures(gradients: Gradients, size: int, step: float) -> tuple[Array, Array]:
     """The eigenvalues and eigenvectors at the origin."""
-    return _eigenpairs(_products(gradients, np.eye(size)))
+    return _eigenpairs(_products(gradients, np.eye(size), step))
 
 
-def leading_curvatures(gradients: Gradients, size: int, rank: int, rng: Generator) -> tuple[Array, Array]:
+def leading_curvatures(
+    gradients: Gradients, size: int, step: float, rank: int, rng: Generator
+) -> tuple[Array, Array]:
     """Those within a Krylov space, which holds the directions of the greatest and least curvature."""
     basis, products = np.zeros((rank, size)), np.zeros((rank, size))
     vector = rng.standard_normal(size)
@@ -27,13 +27,13 @@ def leading_curvatures(gradients: Gradients, size: int, rank: int, rng: Generato
         for _ in range(2):
             vector -= basis[:k] @ vector @ basis[:k]
         basis[k] = vector / np.linalg.norm(vector)
-        vector = products[k] = _products(gradients, basis[k : k + 1])[0]
+        vector = products[k] = _products(gradients, basis[k : k + 1], step)[0]
     values, vectors = _eigenpairs(products @ basis.T)
     return values, basis.T @ vectors
 
 
-def _products(gradients: Gradients, directions: Array) -> Array:
-    return (gradients(-_STEP * directions) - gradients(_STEP * directions)) / (2 * _STEP)
+def _products(gradients: Gradients, directions: Array, step: float) -> Array:
+    return (gradients(-step * directions) - gradients(step * directions)) / (2 * step)
 
 
 def _eigenpairs(matrix: Array) -> tuple[Array, Array]:

@@ -13,6 +13,7 @@ from .density import Density
 
 LARGEST_DENSE = 500  # Dimensions up to which a whole covariance matrix is fitted as a matter of course.
 
+_RESOLUTION = 1e-14  # A spread that is smaller, relative to the mean, is lost in rounding.
 _LOG_SQRT_TWO_PI = math.log(2 * math.pi) / 2
 
 
@@ -50,7 +51,8 @@ class Normal:
     @property
     def is_proper(self) -> bool:
         """False if fitting it has overflowed or collapsed, as it does on an improper target."""
-        return bool(np.isfinite(self.entropy + self.sd @ self.sd + self.mean @ self.mean))
+        is_finite = np.isfinite(self.entropy + self.sd @ self.sd + self.mean @ self.mean)
+        return bool(is_finite and (self.sd > _RESOLUTION * np.abs(self.mean)).all())
 
     @cached_property
     def entropy(self) -> float:

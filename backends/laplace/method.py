@@ -18,6 +18,7 @@ from . import LaplaceOptions
 
 _PATHS = 4
 _MOST_ROUNDS = 6
+_STEP = 1e-3  # Of the differences, in standard deviations.
 _SETTLED = 1e-3  # The length of the last Newton step, in standard deviations.
 
 _NO_MODE = Doubt(
@@ -59,7 +60,7 @@ def _at_mode(density: Density, normal: Normal) -> Normal | None:
         for top in ascend(partial(_whitened, density, normal), np.zeros(normal.dim), 1e-10, 1000):  # noqa: B007
             pass
         normal = replace(normal, mean=normal.colour(top.x))
-        values, axes = curvatures(partial(_gradients, density, normal), normal.dim)
+        values, axes = curvatures(partial(_gradients, density, normal), normal.dim, _STEP)
         sizes = np.clip(np.abs(values), 1e-8, None)
         newton = top.gradient @ axes / sizes
         is_settled = np.abs(newton).max() < _SETTLED and 0.5 < values.min() <= values.max() < 2

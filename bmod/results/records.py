@@ -3,6 +3,7 @@
 import platform
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ class Variable(NamedTuple):
     axes: Axes = ()  # The labels along the axes of `shape`.
 
 
+@cache  # Reading the packages' metadata takes as long as a small fit.
 def _versions() -> dict[str, str]:
     libraries = {name: version(name) for name in ("numpy", "scipy", "llvmlite", "numba")}
     return {"bmod": __version__, "python": platform.python_version(), **libraries}
@@ -44,7 +46,7 @@ class Run:
     findings: list[str] = field(default_factory=list)  # What the backend's own checks measured.
     includes: dict[str, str] = field(default_factory=dict, repr=False)  # Each #included text, by path.
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
-    versions: dict[str, str] = field(default_factory=_versions)
+    versions: dict[str, str] = field(default_factory=lambda: dict(_versions()))
 
     def __str__(self) -> str:
         chains = f"{self.chains} chain{'s' * (self.chains != 1)} of {self.draws} draws"
