@@ -113,6 +113,7 @@ IN_FUNCTIONS = [
     ("int f(real a) { print(apply_to(@f, 1)); return 1; }", "needs a function real f(real)"),
     ("real f_rng(real a) { return apply_to(@f_rng, 1); }", "ends in '_rng'"),
     ("real f(real a, data real b) { return apply_to(f, 1, @a); }", "must be data"),
+    ("vector f(vector y) { return solve_newton_tol(f, y, 1, @y[1], 9); }", "argument 4 of"),
     ("real f(real a) { return apply_to(f, 1, @f); }", "a function, not a variable"),
 ]
 

@@ -9,8 +9,6 @@ from ...ir.builder import at_site, quoted, site
 from ...ir.values import Index
 from ..algebra import cholesky_decompose
 from ..arrays import Array, require_equal
-from ..factors import check_cholesky_factor
-from ..shapes import square_size
 
 Result = TypeVar("Result")
 
@@ -58,16 +56,6 @@ Factoring = Callable[[int, Array], Array]
 
 def factor_of_matrix(position: int, x: Array) -> Array:
     return validated(position, cholesky_decompose, x)
-
-
-def given_factor(position: int, x: Array) -> Array:
-    square_size(x)
-    validated(position, check_cholesky_factor, x := x.stored())
-    return x
-
-
-# Most of these distributions come in two forms, which differ in this suffix of their names.
-FORMS: dict[str, Factoring] = {"": factor_of_matrix, "_cholesky": given_factor}
 
 
 def log_diagonal(factor: Array, weight: Callable[[Expr], Scalar] = lambda i: 1.0) -> Expr:

@@ -10,9 +10,9 @@ from ..algebra import matrix_product, mdivide_left_tri_low
 from ..arrays import Array, matrix, require_equal, vector
 from ..domains import FINITE, NUMBER, POSITIVE, check_within
 from ..registry import Types, define, function
-from ..shapes import transpose
+from ..shapes import square_size, transpose
 from ..special import LOG_PI, LOG_SQRT_TWO_PI
-from .arguments import FORMS, Factoring, case, cases, factor_of_matrix, log_diagonal, sum_over
+from .arguments import Factoring, case, cases, factor_of_matrix, log_diagonal, sum_over
 
 _MOST_WRITTEN_OUT = 6  # Up to this size a solve is straight-line code, so that a loop of them runs in SIMD.
 
@@ -38,6 +38,18 @@ def _distances(residuals: Array, factor: Array) -> Callable[[Index], Expr]:
     return distance
 
 
+def _as_given(position: int, factor: Array) -> Array:
+    """As in Stan, a density reads only the lower triangle, and a draw may use any square root."""
+    square_size(factor)
+    return factor.stored()
+
+
+def _log_scale(position: int, factor: Array) -> Expr:
+    for i in loop(factor.shape[0]):
+        check_within(position, "the diagonal", POSITIVE, factor[i, i], (i, i))
+    return log_diagonal(factor)
+
+
 def _location(position: int, mu: Array, factor: Array) -> Array:
     require_equal(mu.shape[-1], factor.shape[0], "mu must have an element for each row of the matrix")
     check_within(position, "mu", FINITE, mu := mu.stored())
@@ -61,7 +73,7 @@ def _normal(shape: Index, size: Expr, distance: Callable[[Index], Expr], log_sca
 def _normal_lpdf(factoring: Factoring, y: Array, mu: Array, spread: Array) -> Expr:
     factor = factoring(2, spread)
     shape, residuals = _residuals(y, 1, mu, factor)
-    return _normal(shape, factor.shape[0], _distances(residuals, factor), log_diagonal(factor))
+    return _normal(shape, factor.shape[0], _distances(residuals, factor), _log_scale(2, factor))
 
 
 @function("vectors, vectors, matrix -> real")
@@ -76,7 +88,7 @@ def _student_t_lpdf(factoring: Factoring, y: Array, nu: Expr, mu: Array, spread:
     check_within(1, "nu", POSITIVE, nu)
     factor = factoring(3, spread)
     shape, residuals = _residuals(y, 2, mu, factor)
-    size, distance, log_scale = factor.shape[0], _distances(residuals, factor), log_diagonal(factor)
+    size, distance, log_scale = factor.shape[0], _distances(residuals, factor), _log_scale(3, factor)
     power = 0.5 * (nu + size)
     constant = lgamma(power) - lgamma(0.5 * nu) - 0.5 * size * (log(nu) + LOG_PI)
     return sum_over(shape, lambda index: (-power * log1p(distance(index) * (1 / nu)), -log_scale, constant))
@@ -89,7 +101,7 @@ def _process_lpdf(factoring: Factoring, y: Array, kernel: Array, w: Array) -> Ex
     check_within(0, "y", FINITE, y)
     check_within(2, "w", POSITIVE, w)
     size, distance = factor.shape[0], _distances(transpose(y), factor)
-    unscaled = _normal(w.shape, size, lambda index: w[index] * distance(index), log_diagonal(factor))
+    unscaled = _normal(w.shape, size, lambda index: w[index] * distance(index), _log_scale(1, factor))
     return unscaled + 0.5 * size * w.total(log)
 
 
@@ -100,7 +112,7 @@ def _draws(mu: Array, factor: Array, scale: Callable[[], Scalar]) -> Array:
         stretch = scale()
         noise = vector(size, lambda _: draw("standard_normal")).copy()
         for i in loop(size):
-            offset = total(i + 1, lambda j: factor[i, j] * noise[j])  # noqa: B023
+            offset = total(size, lambda j: factor[i, j] * noise[j])  # noqa: B023
             result[*index, i] = case(mu, index)[i] + stretch * offset
     return result
 
@@ -120,7 +132,7 @@ def _like_location(types: Types) -> Type:
     return VECTOR.array(types[-2].dims)
 
 
-for _suffix, _factoring in FORMS.items():
+for _suffix, _factoring in (("", factor_of_matrix), ("_cholesky", _as_given)):
     for _name, _signature, _build in (
         ("multi_normal{}_lpdf", "vectors, vectors, matrix -> real", _normal_lpdf),
         ("multi_student_t{}_lpdf", "vectors, real, vectors, matrix -> real", _student_t_lpdf),

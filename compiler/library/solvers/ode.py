@@ -40,7 +40,7 @@ from .systems import PACKED, PACKED_TYPES, Function, System, largest
 from .tangents import Direction, detached, nudge
 
 _SENSITIVITY_SLACK = 10  # A derivative's error may be this many times the tolerance,
-_FINEST_SENSITIVITY = 1e-8  # and need never be less than this share of it.
+_FINEST_SENSITIVITY = 1e-7  # and need never be less than this share of it.
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from ..arrays import Array, Value, vector
 from ..domains import FINITE, NONNEGATIVE, POSITIVE, check_within
 from ..reductions import dot_self
 from ..registry import define
+from ..shapes import transpose
 from ..special import is_finite
 from .systems import PACKED, PACKED_TYPES, Function, System, applied, inverted, largest
 from .tangents import detached, jacobian
@@ -33,9 +34,9 @@ def _dogleg(share: Expr, newton: Expr, downhill: Expr) -> Expr:
 
 def _improve(path: Path, system: System, y: Array, value: Array, slopes: Array, inverse: Array) -> Expr:
     """Move `y` to a smaller residual, and say whether that was possible."""
-    n, newton = y.size, applied(inverse.element, value)
-    gradient = applied(lambda i, j: slopes[j, i], value)
-    length = dot_self(gradient) / dot_self(applied(slopes.element, gradient))
+    n, newton = y.size, applied(inverse, value)
+    gradient = applied(transpose(slopes), value)
+    length = dot_self(gradient) / dot_self(applied(slopes, gradient))
     is_regular = is_finite(largest(n, newton.__getitem__))
     share, improved = cell(1.0, "share"), cell(False, "improved")
 
@@ -77,7 +78,7 @@ def _solve(path: Path, system: System, guess: Array, tolerance: Expr, most_steps
     # These steps have length 0, and each makes one more order of derivatives right.
     root = detached(y).copy("root")
     for _ in loop(2):
-        change = applied(inverse.element, vector(n, partial(_variation, system(root))))
+        change = applied(inverse, vector(n, partial(_variation, system(root))))
         for i in loop(n):
             root[i] = root[i] - change[i]
     return root

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Protocol
 
-from ...ir import Const, Expr, cell, detach, integer, log, loop, loops, maximum, minimum, select
+from ...ir import Const, Expr, cell, detach, integer, log, loop, loops, maximum, minimum, real, select
 from ...types import MATRIX, VECTOR
 from ..arrays import Array, matrix, vector
 from ..special import is_finite
@@ -15,6 +15,9 @@ from .tangents import detached, jacobian
 # From a system, the time, the step's length, the state and whether errors are wanted:
 # the new state, and then any estimates of its error.
 Step = Callable[[System, Expr, Expr, Array, bool], list[Array]]
+
+_FEWEST = 2  # Substeps. After only one, the derivative of a stiff state has not yet settled.
+_TYPICAL_MISS = 0.01  # The share of a step for which a missed change of slope is taken to last.
 
 
 class Method(Protocol):
@@ -100,18 +103,19 @@ class _RungeKutta:
 
 
 class Extrapolation:
-    """Linearly implicit Euler steps of h/1, h/2, ..., extrapolated to a length of zero.
+    """Linearly implicit Euler steps of h/2, h/3, ..., extrapolated to a length of zero.
 
     Its order holds for any matrix in place of the Jacobian, so that one needs no derivative.
     """
 
     def __init__(self, tolerance: Expr) -> None:
+        # About one column for every two digits that are wanted.
         self.order = integer(minimum(maximum(2.5 - 0.22 * log(tolerance), 3.0), 8.0))
         self.weights = Array.new(VECTOR, self.order)
         for j in loop(self.order):
             weight = cell(1.0)
             for i in loop(self.order):
-                weight[()] = weight[()] * select(i.eq(j), 1.0, (j + 1.0) / (j - i))
+                weight[()] = weight[()] * select(i.eq(j), 1.0, real(j + _FEWEST) / (j - i))
             self.weights[j] = weight[()]
 
     def near(self, system: System, t: Expr, h: Expr, y: Array) -> Step:
@@ -119,7 +123,7 @@ class Extrapolation:
         first, slopes = jacobian(lambda state: system(t, state), y)
         inverses = Array.new(MATRIX.array(), self.order, n, n)
         for column in loop(self.order):
-            length = h / (column + 1)
+            length = h / (column + _FEWEST)
 
             def shifted(i: Expr, j: Expr, length: Expr = length) -> Expr:
                 return select(i.eq(j), 1.0, 0.0) - length * select(is_finite(slopes[i, j]), slopes[i, j], 0.0)
@@ -135,27 +139,28 @@ class Extrapolation:
         n = y.size
         change, error, at_start, at_end = (Array.new(VECTOR, n, fill=0) for _ in range(4))
         for column in loop(self.order):
-            weight, share, moved = self.weights[column], 1 / (column + 1), Array.new(VECTOR, n, fill=0)
-            for substep in loop(column + 1):
+            weight, share, moved = self.weights[column], 1 / (column + _FEWEST), Array.new(VECTOR, n, fill=0)
+            for substep in loop(column + _FEWEST):
                 state = vector(n, lambda i: y[i] + moved[i]).retyped(y.type)  # noqa: B023
                 slope = system(t + (substep + 1) * share * h, state).stored()
-                increment = applied(inverses.part(column).element, slope)
+                increment = applied(inverses.part(column), slope)
                 for i in loop(n):
                     moved.add(share * h * increment[i], i)
-                    at_start.add(select(substep.eq(0), weight * detach(slope[i]), 0.0), i)
-                    at_end.add(select(substep.eq(column), weight * detach(slope[i]), 0.0), i)
+                    at_start.add(select(substep.eq(1), weight * detach(slope[i]), 0.0), i)
+                    at_end.add(select(substep.eq(column + _FEWEST - 2), weight * detach(slope[i]), 0.0), i)
             for i in loop(n):
                 change.add(weight * moved[i], i)
-                error.add(weight * share * moved[i], i)
+                error.add(weight * (_FEWEST * share) * moved[i], i)
         result = vector(n, lambda i: y[i] + change[i])
         if not with_errors:
             return [result]
 
-        # No substep sees the first instant or the last state. A jump or kink there shows as a slope that
-        # differs from the one to which the substeps point.
+        # Extrapolation moves a jump or kink in the first or last substep to the very end, without a trace.
+        # It shows only as a slope there that is not the one to which the neighbouring substeps point.
         def missed(seen: Array, actual: Array) -> Array:
-            gap = vector(n, lambda i: (seen[i] - actual[i]) * (h / self.order))
-            return applied(inverses.part(self.order - 1).element, gap)
+            gap = vector(n, lambda i: (seen[i] - actual[i]) * (_TYPICAL_MISS * h))
+            damping = inverses.part(self.order - 1)  # Twice, since a stiff state soon forgets.
+            return applied(damping, applied(damping, gap))
 
         last = system.frozen()(t + h, detached(result).retyped(y.type))
         return [result, error, missed(at_start, first), missed(at_end, last)]

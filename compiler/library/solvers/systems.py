@@ -54,13 +54,13 @@ def largest(size: Expr, term: Callable[[Expr], Expr]) -> Expr:
     return result[()]
 
 
-def applied(element: Callable[[Expr, Expr], Expr], x: Array) -> Array:
+def applied(a: Array, x: Array) -> Array:
     """A square matrix times a vector."""
     result = Array.new(VECTOR, x.size, fill=0)
     for j in loop(x.size):
         factor = x[j]
         for i in loop(x.size):
-            result.add(element(i, j) * factor, i)
+            result.add(a[i, j] * factor, i)
     return result
 
 
