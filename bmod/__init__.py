@@ -6,13 +6,24 @@ from typing import TYPE_CHECKING
 from .grammar.errors import BmodError
 
 if TYPE_CHECKING:
-    from .loading import check, compile, load
+    from .loading import check, compile, expand, load
     from .model import Model
     from .plugins import hookimpl
     from .results import Fit, open_fit
 
 __version__ = "0.1.0"
-__all__ = ["BmodError", "BmodWarning", "Fit", "Model", "check", "compile", "hookimpl", "load", "open_fit"]
+__all__ = [
+    "BmodError",
+    "BmodWarning",
+    "Fit",
+    "Model",
+    "check",
+    "compile",
+    "expand",
+    "hookimpl",
+    "load",
+    "open_fit",
+]
 
 
 class BmodWarning(UserWarning):
@@ -23,6 +34,7 @@ class BmodWarning(UserWarning):
 _HOMES = {
     "check": "loading",
     "compile": "loading",
+    "expand": "loading",
     "load": "loading",
     "Model": "model",
     "hookimpl": "plugins",

@@ -109,6 +109,26 @@ def check(model: Path, data: tuple[Path, ...]) -> None:
 
 
 @cli.command()
+@_model
+@_data
+@click.option("--save-data", type=_FILE, metavar="FILE", help="Write the program's data there, as Stan JSON.")
+def expand(model: Path, data: tuple[Path, ...], save_data: Path | None) -> None:
+    """Print MODEL as a program that Stan itself accepts."""
+    from bmod.data import file_beside
+    from bmod.data.stan_json import write_json
+
+    program, arrays = bmod.expand(model, data or None)
+    if save_data:
+        inputs = [model, *(data or [file_beside(model)])]
+        if save_data.resolve() in [path.resolve() for path in inputs if path]:
+            raise click.BadParameter(f"it would replace {save_data}, an input", param_hint="--save-data")
+        if arrays is None:
+            raise click.BadParameter("there is no data to save; give --data", param_hint="--save-data")
+        write_json(save_data, arrays)
+    click.echo(program, nl=False)
+
+
+@cli.command()
 @click.argument("path", metavar="FIT", type=_FILE)
 @_json
 @_all

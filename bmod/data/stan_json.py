@@ -1,7 +1,8 @@
-"""Reading Stan's JSON data format."""
+"""Reading and writing Stan's JSON data format."""
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,14 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise DataError(f"{path}: the values have no names", hint=_EXAMPLE)
     return values
+
+
+def write_json(path: Path, arrays: Mapping[str, Any]) -> None:
+    lines = (f"  {json.dumps(name)}: {json.dumps(array.tolist())}" for name, array in arrays.items())
+    try:
+        path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    except OSError as error:
+        raise DataError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

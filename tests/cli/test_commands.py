@@ -81,7 +81,7 @@ def test_data_files_merge(run):
     ("name", "text", "expected"),
     [
         ("m.stan", NORMAL.replace("(m,", "(mm,"), "m.stan:3:20"),
-        ("m.stan", "data y\nmu ~ normal(0, 1)\ny ~ normal(mu, 1)\n", "short form"),
+        ("m.stan", "data y\nmu ~ normal(0, 1)\ny ~ normal(nu, 1)\n", "'nu' is not defined"),
         ("m.json", '{"m": "[red]3[/red]"}', "m in m.json is the text '[red]3[/red]'"),
         ("m.json", '{"M": 3}', "did you mean 'M'?"),
     ],

@@ -1,0 +1,7 @@
+"""From the short form and its data to the block form, so that later stages know only one language."""
+
+from .extras import stan_text
+from .outline import Outline
+from .program import Elaborated, elaborate
+
+__all__ = ["Elaborated", "Outline", "elaborate", "stan_text"]

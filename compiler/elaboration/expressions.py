@@ -1,0 +1,263 @@
+"""From what the user wrote to values."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from bmod.grammar import ast
+from bmod.grammar.errors import CompileError, did_you_mean
+from bmod.grammar.source import Span
+
+from ..checking import messages
+from ..checking.declarations import value_type
+from ..checking.names import CONDITIONED, normalised
+from ..types import FUNCTION, INT, REAL, Type
+from .groups import require_constant
+from .indexing import Index, Range, check_count, index
+from .inputs import Inputs
+from .operations import Operations
+from .outline import ROW
+from .trees import root_name
+from .values import Axes, Axis, Value, count, counted, integer, measured, pick, variable
+
+STATISTICS = ("mean", "sd", "variance", "min", "max", "quantile")  # These skip missing cells.
+SIZES = ("size", "rows", "num_elements", "levels")
+
+
+@dataclass(frozen=True)
+class Scope:
+    operations: Operations
+    outer: Callable[[ast.Name], Value] | None  # The program's own variables, which a function cannot see.
+    locals: Mapping[str, Value] = field(default_factory=dict)
+    row: tuple[Axis, Value] | None = None  # Under a condition on a column, statements are for one row.
+    labelled: dict[tuple[str, int], Axis] = field(default_factory=dict)  # Axes that get labels by their use.
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.operations.inputs
+
+    def with_local(self, name: str, value: Value) -> "Scope":
+        return replace(self, locals={**self.locals, name: value})
+
+    def counter(self, span: Span) -> tuple[Value, "Scope"]:
+        """A variable for a loop, and the scope inside that loop."""
+        wishes = ("n", "i", "j", *(f"i{k}" for k in range(len(self.locals) + 1)))
+        name = next(name for wish in wishes if (name := self.inputs.namer[wish]) not in self.locals)
+        counter = variable(span, name, INT)
+        return counter, self.with_local(name, counter)
+
+    def in_row(self, value: Value) -> Value:
+        return pick(value, self.row[1]) if self.row and value.axes[:1] == self.row[:1] else value
+
+    def column(self, node: ast.Node) -> str | None:
+        """The column, or `row`, that this is the name of."""
+        if not isinstance(node, ast.Name) or not self.outer or node.text in self.locals:
+            return None
+        is_row = node.text == ROW and not self.inputs.outline.is_defined(ROW)
+        return node.text if is_row or self.inputs.is_column(node.text) else None
+
+    def value(self, node: ast.Expression) -> Value:
+        operations, span = self.operations, node.span
+        match node:
+            case ast.Name():
+                return self._named(node)
+            case ast.Number(text=text):
+                return (
+                    integer(span, int(text)) if text.replace("_", "").isdigit() else Value(span, node, REAL)
+                )
+            case ast.Parenthesized():
+                return self.value(node.inner)
+            case ast.Unary():
+                return operations.unary(node.operator, span, self.value(node.operand))
+            case (
+                ast.Binary(operator="==" | "!=", left=ast.Label() as label, right=other)
+                | ast.Binary(operator="==" | "!=", left=other, right=ast.Label() as label)
+            ) if (name := root_name(other)) and self.column(name):
+                position = _position(label, self.inputs.label_axis(name.text, name.span))
+                return operations.binary(node.operator, span, self.codes(other), position)
+            case ast.Binary():
+                return operations.binary(node.operator, span, self.value(node.left), self.value(node.right))
+            case ast.Conditional():
+                return operations.conditional(
+                    span, *map(self.value, (node.condition, node.then, node.otherwise))
+                )
+            case ast.Call():
+                return self._call(node)
+            case ast.Indexed():
+                return self._indexed(node, self.value(node.operand))
+            case ast.Collection(kind="row"):
+                return operations.row(span, *map(self.value, node.elements))
+            case ast.Collection(kind="array"):
+                elements = [operations.whole(self.value(each)) for each in node.elements]
+                type = next((each.type for each in elements if not each.type.is_int), elements[0].type)
+                axes = (counted(integer(span, len(elements))), *elements[0].axes)
+                return Value(
+                    span, replace(node, elements=tuple(each.code for each in elements)), type.array(), axes
+                )
+            case ast.TargetValue():
+                return Value(span, node, REAL)
+            case ast.Label():
+                hint = f"""write 'column == "{node.text}"', or 'variable["{node.text}"]'"""
+                raise CompileError("a label can only be compared with a column, or be an index", span, hint)
+        raise messages.unsupported("tuples", span)
+
+    def integer(self, node: ast.Expression, role: str) -> Value:
+        value = self.operations.as_int(self.value(node), role)
+        if value.rank:
+            raise CompileError(f"{role} must be one number, but this has {value.axes[0]}", node.span)
+        return value
+
+    def codes(self, node: ast.Expression) -> Value:
+        """A column, or some elements of it, as positions among its labels."""
+        if isinstance(node, ast.Indexed):
+            return self._indexed(node, self.codes(node.operand))
+        name = root_name(node)
+        assert name
+        return self.inputs.codes(name.text, node.span)
+
+    def declared(self, node: ast.Type) -> tuple[ast.Type, Type, Axes]:
+        """A type as Stan must have it, with the type and the axes of its values."""
+        type = value_type(node)
+        written = [size for size in (*node.dims, *node.sizes) if size]
+        if len(written) < len(node.dims) + len(node.sizes):
+            raise messages.missing_size(node)
+        axes = tuple(
+            self.inputs.label_axis(name, size.span)
+            if (name := self.column(size))
+            else counted(self.integer(size, "a size"))
+            for size in written
+        )
+        if len(axes) > type.rank or (len(axes) < type.rank and not (node.sizes and node.base != "matrix")):
+            raise messages.wrong_size_count(node, [type.rank - type.dims])
+        sizes = tuple(axis.size for axis in axes)
+        bounds = tuple(replace(b, value=self.operations.whole(self.value(b.value)).code) for b in node.bounds)
+        node = replace(node, dims=sizes[: type.dims], sizes=sizes[type.dims :], bounds=bounds)
+        return node, type, axes + axes[-1:] * (type.rank - len(axes))
+
+    def _named(self, node: ast.Name) -> Value:
+        if node.text in self.locals:
+            value = self.locals[node.text]
+        elif self.column(node) == ROW and not self.inputs.is_column(ROW):
+            return self.inputs.row_numbers(node.span)
+        elif normalised(
+            node.text
+        ) in self.operations.functions.defined and not self.inputs.outline.is_defined(node.text):
+            return Value(node.span, node, FUNCTION)
+        elif self.outer:
+            value = self.outer(node)
+        else:
+            raise CompileError(
+                f"'{node.text}' is not defined", node.span, "a function sees only its arguments"
+            )
+        return replace(value, span=node.span, node=value.node and replace(value.node, span=node.span))
+
+    def _call(self, node: ast.Call) -> Value:
+        name, span, inputs = node.function.text, node.span, self.inputs
+        column = (
+            self.column(node.arguments[0])
+            if node.arguments and name not in self.operations.functions.defined
+            else None
+        )
+        if column and name in SIZES and len(node.arguments) == 1:
+            rows = inputs.axes(column)[0] if inputs.is_column(column) else inputs.label_axis(column, span)
+            return count(span, inputs.label_axis(column, span) if name == "levels" else rows)
+        if name == "levels" and name not in self.operations.functions.defined:
+            raise CompileError("'levels' takes the name of a column", span)
+        if column and is_statistic(node) and inputs.is_column(column) and inputs.missing(column).any():
+            arguments = [
+                inputs.observed_cells(column, node.arguments[0].span),
+                *map(self.value, node.arguments[1:]),
+            ]
+        else:
+            arguments = [self.value(each) for each in node.arguments]
+        if name.endswith(CONDITIONED):  # These sum over rows, so the row must be picked first.
+            arguments = [self.in_row(each) for each in arguments]
+        return self.operations.call(node.function, span, node.has_bar, *arguments)
+
+    def _indexed(self, node: ast.Indexed, operand: Value) -> Value:
+        check_count(operand, len(node.indices), node.span)
+        first, *rest = node.indices
+        if (
+            operand.rank > 1
+            and isinstance(node.operand, ast.Indexed)
+            and self.column(node.operand.indices[0])
+        ):
+            inner = node.operand.span.text
+            raise CompileError(
+                "these brackets would pick a row", node.span, f"write '{inner[:-1]}, {first.span.text}]'"
+            )
+        if (name := self.column(first)) and name != ROW and operand.axes[0] == self.inputs.axes(name)[0]:
+            self._require_one_value_for_each(name, operand, node)
+            if not rest:
+                return operand
+            rows = self.inputs.identity(f"{name}_row", operand.axes[0], first.span)
+            return index(self.operations, node.span, operand, [rows, *self._indices(node, operand)[1:]])
+        return index(self.operations, node.span, operand, self._indices(node, operand))
+
+    def _require_one_value_for_each(self, name: str, operand: Value, node: ast.Indexed) -> None:
+        if self.inputs.label_axis(name, node.span).length == operand.axes[0].length:
+            return
+        if not operand.column:
+            text = node.operand.span.text
+            hint = f"write '{text}' alone, or define it as '{text}[{name}] = ...'"
+            raise CompileError(f"'{text}' has an element for each row, not for each {name}", node.span, hint)
+        require_constant(self.inputs, operand, [name], node.span.text)
+
+    def _indices(self, node: ast.Indexed, operand: Value) -> Sequence[Index]:
+        indices: list[Index] = []
+        for position, (each, axis) in enumerate(zip(node.indices, operand.axes, strict=False)):
+            if isinstance(each, ast.Slice):
+                ends = (end and self.integer(end, "the end of a range") for end in (each.first, each.last))
+                indices.append(Range(*ends))
+            elif isinstance(each, ast.Label):
+                indices.append(_position(each, self.labelled.get((node.operand.span.text, position), axis)))
+            elif (
+                (name := root_name(each))
+                and self.column(name)
+                and self._is_by_label(name, axis, node, position)
+            ):
+                indices.append(self.codes(each))
+            else:
+                indices.append(self._positions(each, axis, node))
+        return indices
+
+    def _is_by_label(self, name: ast.Name, axis: Axis, node: ast.Indexed, position: int) -> bool:
+        """A column of numbers gives positions, unless it has just as many labels as the axis has elements."""
+        inputs, subject = self.inputs, node.operand.span.text
+        own = inputs.label_axis(name.text, name.span)
+        if axis.rows and axis != own:
+            raise CompileError(f"'{subject}' has {axis}, so '{name.text}' cannot index it", name.span)
+        if axis == own or not own.rows:
+            return True
+        if axis.length == own.length:
+            self.labelled.setdefault((subject, position), own)
+            return True
+        if inputs.columns[name.text].is_text:
+            hint = f"let the labels give the size, as in 'vector[{name.text}] {subject}'"
+            message = f"'{name.text}' has {own.length} labels, but '{subject}' has {axis if axis.length else 'no labels'}"
+            raise CompileError(message, name.span, hint)
+        return False
+
+    def _positions(self, node: ast.Expression, axis: Axis, whole: ast.Indexed) -> Value:
+        value = self.operations.as_int(self.value(node), "an index")
+        if value.constant is not None and axis.labels and not 0 < value.constant <= len(axis.labels):
+            text = whole.operand.span.text
+            hint = f"""a number is a position; for a label write '{text}["{value.constant}"]'"""
+            raise CompileError(f"'{text}' has only {axis.length} elements", node.span, hint)
+        return value
+
+
+def is_statistic(node: ast.Call) -> bool:
+    return node.function.text in STATISTICS and (len(node.arguments) == 1 or node.function.text == "quantile")
+
+
+def argument(span: Span, name: str, type: Type) -> Value:
+    value = variable(span, name, type)
+    return replace(value, axes=measured(value.code, type))
+
+
+def _position(label: ast.Label, axis: Axis) -> Value:
+    if label.text not in axis.labels:
+        known = ", ".join(axis.labels[:8]) + ", ..." * (len(axis.labels) > 8)
+        hint = did_you_mean(label.text, axis.labels) or (f"the labels are {known}" if known else None)
+        raise CompileError(f"there is no label '{label.text}' here", label.span, hint)
+    return integer(label.span, axis.labels.index(label.text) + 1)

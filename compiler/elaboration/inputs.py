@@ -1,0 +1,287 @@
+"""The user's data, and the variables of the `data` block that are made from it."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bmod.grammar import ast
+from bmod.grammar.errors import CompileError, DataError
+from bmod.grammar.source import Span
+
+from ..checking.declarations import value_type
+from ..types import INT, MATRIX, REAL, VECTOR, Type
+from .outline import ROW, Outline, levels
+from .trees import Namer, Variable, mentions, root_name, walk
+from .values import Axes, Axis, Value, count, declared_type, variable
+
+Array = NDArray[Any]
+
+
+class Column(Protocol):
+    """One variable of the data. Codes count from 1, with 0 where a number would be NaN: at a missing cell."""
+
+    name: str
+    origin: str
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def is_text(self) -> bool: ...
+    def numbers(self) -> Array: ...
+    def labels(self, levels: Sequence[str] | None = None) -> tuple[tuple[str, ...], Array]: ...
+    def row(self, position: int) -> int: ...
+    def fault(self, position: int, problem: str, hint: str | None = None) -> DataError: ...
+    def refuse_missing(self, missing: Array, hint: str) -> None: ...
+
+
+class Sources(Protocol):
+    @property
+    def names(self) -> list[str]: ...
+    def __contains__(self, name: str) -> bool: ...
+    def column(self, name: str, span: Span | None = None, taken: Collection[str] = ()) -> Column: ...
+
+
+class Retype(Exception):
+    """Some data turned out to be ints, so what was made of it as reals must be made again."""
+
+
+@dataclass(frozen=True)
+class Input:
+    type: ast.Type
+    array: Array
+    axes: Axes
+    labels: tuple[str, ...] = ()  # What its values 1, 2, ... stand for.
+
+
+class Inputs:
+    def __init__(self, outline: Outline, sources: Sources, namer: Namer) -> None:
+        self.outline, self.namer, self.span = outline, namer, outline.span
+        self.declared: dict[str, Input] = {}
+        self.columns = {
+            name: sources.column(
+                entry.value.text if isinstance(entry.value, ast.Label) else name,
+                entry.name.span,
+                outline.data,
+            )
+            for name, entry in outline.data.items()
+            if name in sources.names or name not in outline.sizes
+        }
+        self._refuse_hidden_outcomes(sources)
+        self._ints = set(outline.sizes)
+        for name, entry in outline.data.items():
+            if entry.type and value_type(entry.type).is_int:
+                self._ints |= {name, *(each.text for each in mentions(entry.type))}
+        self._axes: dict[int, Axis] = {}
+        self._numbers: Callable[[str], Array] = cache(lambda name: self.columns[name].numbers())
+        self._labels = cache(lambda name: self.columns[name].labels(levels(outline.data[name])))
+        self._coded = cache(self._code)
+        self.missing = cache(self._missing)
+        # The rows are those of the first outcome, or else of the first column.
+        outcomes = [name.text for tilde in outline.tildes for name in mentions(tilde.outcome)]
+        self._first = next(
+            (name for name in (*outcomes, *self.columns) if self.is_column(name, any_rank=True)), None
+        )
+        self.rows = self.axes(self._first)[0] if self._first else None
+
+    def is_column(self, name: str, any_rank: bool = False) -> bool:
+        rank = len(self.columns[name].shape) if name in self.columns else 0
+        return rank == 1 or (any_rank and rank > 1)
+
+    def require_ints(self, names: Iterable[str]) -> None:
+        if new := set(names) - self._ints:
+            self._ints |= new
+            raise Retype
+
+    def add(self, wish: str, array: Array, axes: Axes, span: Span | None = None) -> Value:
+        """A further variable of the data block."""
+        type = INT.array(array.ndim) if array.dtype.kind == "i" else _real_type(array.ndim)
+        return self._declare(span or self.span, self.namer[wish], type, array, axes)
+
+    def new_axis(self, wish: str, length: int, **facts: Any) -> Axis:
+        return Axis(self.add(wish, np.array(length), ()).code, length, **facts)
+
+    def axes(self, name: str) -> Axes:
+        """Axes of one length are one axis."""
+        for position, length in enumerate(shape := self.columns[name].shape):
+            if length not in self._axes:
+                wish = (
+                    f"{'NKLM'[min(position, 3)]}_{name}{position if position > 3 else ''}"
+                    if self._axes
+                    else "N"
+                )
+                self._axes[length] = self.new_axis(wish, length, is_data=True)
+        return tuple(self._axes[length] for length in shape)
+
+    def number(self, name: str, span: Span) -> Value:
+        if name not in self.columns:
+            return self._size(name, span)
+        entry, values, axes = self.outline.data[name], self.numbers(name), self.axes(name)
+        is_int, written = name in self._ints, entry.type
+        type = INT.array(values.ndim) if is_int else _real_type(values.ndim)
+        if written and value_type(written).rank:
+            type = value_type(written)
+            if type.rank != values.ndim:
+                message = f"'{name}' is declared as {type}, but has {values.ndim} dimensions in {self.columns[name].origin}"
+                raise DataError(message, entry.span)
+        elif written:
+            written = replace(declared_type(entry.span, type, axes), bounds=written.bounds)
+        if written:
+            for each in mentions(entry.type):
+                if self.outline.is_data(each.text) and each.text != name:
+                    self.number(each.text, each.span)
+        gaps = self.missing(name)
+        if gaps.any() and (
+            is_int or (written and written.bounds)
+        ):  # Never read, but they must pass for values.
+            values = np.where(gaps, values[~gaps][0] if written and not gaps.all() else 0, values)
+        if is_int:
+            values = self._whole(name, values)
+        value = self._declare(entry.name.span, name, type, values, axes, written)
+        return replace(
+            _at(span, value),
+            column=name,
+            int_if=frozenset(() if is_int or written else [name]),
+            constant=int(values) if type == INT else None,
+        )
+
+    def numbers(self, name: str) -> Array:
+        if self.columns[name].is_text and len(levels(self.outline.data[name]) or ()) == 2:
+            return np.array([np.nan, 0, 1])[self._labels(name)[1]]
+        return self._numbers(name)
+
+    def codes(self, name: str, span: Span) -> Value:
+        """A column as the positions of its labels."""
+        if name not in self.columns:
+            return self.row_numbers(span)
+        entry = self.outline.data[name]
+        value = self.add(f"{name}_index", self.coded(name), self.axes(name), entry.name.span)
+        spelling = self.namer[f"{name}_index"]
+        self.declared[spelling] = replace(self.declared[spelling], labels=self._coded(name)[0].labels)
+        return replace(_at(span, value), column=name, is_codes=True)
+
+    def coded(self, name: str) -> Array:
+        return self._coded(name)[1]
+
+    def label_axis(self, name: str, span: Span) -> Axis:
+        return self._coded(name)[0] if name in self.columns else self.row_numbers(span).axes[0]
+
+    def row_numbers(self, span: Span) -> Value:
+        if not self.rows:
+            raise CompileError(f"there is no '{ROW}', since no data of the model is a column", span)
+        return replace(self.identity("row_number", self.rows, span), column=ROW, is_codes=True)
+
+    def identity(self, wish: str, axis: Axis, span: Span) -> Value:
+        value = self.add(wish, np.arange(1, (axis.length or 0) + 1), (axis,))
+        return replace(_at(span, value), is_identity=True)
+
+    def rows_where(self, name: str, kind: str, span: Span) -> Value:
+        """The positions of a column's "observed" or "missing" cells."""
+        rows = np.flatnonzero(self.missing(name) == (kind == "missing")) + 1
+        labels = {"name": f"{name}_row", "labels": tuple(map(str, rows))} if kind == "missing" else {}
+        axis = self.new_axis(f"N_{name}_{kind}", len(rows), **labels)
+        return self.add(f"{name}_{kind}_rows", rows, (axis,), span)
+
+    def observed_cells(self, name: str, span: Span) -> Value:
+        rows = self.rows_where(name, "observed", span)
+        return self.add(f"{name}_observed", self.numbers(name)[~self.missing(name)], rows.axes, span)
+
+    def _missing(self, name: str) -> Array:
+        if self.columns[name].is_text:
+            return np.asarray(self._labels(name)[1] == 0)
+        return np.asarray(np.isnan(self._numbers(name)))
+
+    def _code(self, name: str) -> tuple[Axis, Array]:
+        """Columns that index one variable, as the two sides of a match do, share the labels of them all."""
+        labels, codes = self._labels(name)
+        first, *others = kin = [
+            other
+            for other in self.columns
+            if other == name
+            or (other in self._kin.get(name, ()) and not set(labels).isdisjoint(self._labels(other)[0]))
+        ]
+        if first != name and (axis := self._coded(first)[0]) and set(labels) <= set(axis.labels):
+            return axis, _recoded(labels, codes, axis.labels)
+        if others and not self.outline.data[name].levels:
+            is_text = any(self.columns[each].is_text for each in kin)
+            every = {label for each in kin for label in self._labels(each)[0]}
+            union = tuple(sorted(every, key=str.casefold if is_text else _as_number))
+            labels, codes = union, _recoded(labels, codes, union)
+        return self.new_axis(
+            f"N_{name}", len(labels), name=name, labels=labels, rows=self.axes(name)[0]
+        ), codes
+
+    @cached_property
+    def _kin(self) -> dict[str, set[str]]:
+        indexers: dict[tuple[str, int], set[str]] = {}
+        for node in walk(*self.outline.steps):
+            if isinstance(node, ast.Indexed) and isinstance(node.operand, ast.Name):
+                for position, index in enumerate(node.indices):
+                    if (name := root_name(index)) and self.is_column(name.text):
+                        indexers.setdefault((node.operand.text, position), set()).add(name.text)
+        kin: dict[str, set[str]] = {}
+        for group in indexers.values():
+            merged = group.union(*(kin.get(name, ()) for name in group))
+            kin |= dict.fromkeys(merged, merged)
+        return kin
+
+    def _size(self, name: str, span: Span) -> Value:
+        owner, position = self.outline.sizes[name]
+        axes = self.axes(owner) if owner in self.columns else ()
+        if position >= len(axes):
+            raise DataError(f"'{owner}' has too few dimensions to give the size '{name}'", span)
+        self._declare(span, name, INT, np.array(axes[position].length), ())
+        return count(span, axes[position])
+
+    def _whole(self, name: str, values: Array) -> Array:
+        wrong = ~(np.abs(values) < 2**53) | (values != np.trunc(values))
+        if wrong.any():
+            position = int(wrong.argmax())
+            raise self.columns[name].fault(
+                position,
+                f"is {values.flat[position]:.15g}, which is not a whole number",
+                f"the model uses '{name}' as a count, a size or a position",
+            )
+        return values.astype(np.int64)
+
+    def _declare(
+        self, span: Span, name: str, type: Type, array: Array, axes: Axes, written: ast.Type | None = None
+    ) -> Value:
+        self.declared[name] = Input(written or declared_type(span, type, axes), array, axes)
+        return variable(span, name, type, axes)
+
+    def _refuse_hidden_outcomes(self, sources: Sources) -> None:
+        claimed = {(column.name, column.origin) for column in self.columns.values()}
+        for name, mention in self.outline.first_mention.items():
+            if name in sources:
+                column = sources.column(name, mention.span)
+                if (column.name, column.origin) not in claimed:
+                    raise CompileError(
+                        f"'{name}' would be a parameter, but {column.origin} has data named '{column.name}'",
+                        mention.span,
+                        f"add '{name}' to the data line if it is observed, or else rename the parameter",
+                    )
+
+
+def _real_type(rank: int) -> Type:
+    return (REAL, VECTOR)[rank] if rank < 2 else MATRIX.array(rank - 2)
+
+
+def _at(span: Span, value: Value) -> Value:
+    assert isinstance(value.node, Variable)
+    return replace(value, span=span, node=replace(value.node, span=span))
+
+
+def _recoded(labels: Sequence[str], codes: Array, among: Sequence[str]) -> Array:
+    places = {label: code for code, label in enumerate(among, 1)}
+    return np.asarray(np.array([0, *map(places.get, labels)], np.int64)[codes])
+
+
+def _as_number(label: str) -> float:
+    try:
+        return float(label)
+    except ValueError:  # TRUE, or a decimal comma.
+        return float(label.replace(",", ".")) if label[-1].isdigit() else float(label.lower() == "true")

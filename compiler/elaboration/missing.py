@@ -1,0 +1,162 @@
+"""Columns with missing cells: an outcome is left out and drawn afterwards, a predictor becomes unknown."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bmod.grammar import ast
+from bmod.grammar.errors import BmodError
+from bmod.grammar.source import Span
+
+from ..types import INT, REAL, VECTOR, Type
+from . import supports
+from .blocks import Quantity
+from .expressions import SIZES, Scope, is_statistic
+from .operations import Operations, own_ranks
+from .parameters import container
+from .trees import Body, Variable, mentions, root_name, statements, walk
+from .values import Value, as_vector, declared_type, pick
+
+
+class Gaps:
+    def __init__(self, operations: Operations) -> None:
+        self._operations, self._inputs = operations, operations.inputs
+        self._left_out: list[str] = []
+        self.modelled: dict[str, ast.Tilde] = {}
+        self.imputed: dict[str, Quantity] = {}
+        self._targets: dict[str, list[str]] = {}
+        for name in self._inputs.columns:
+            if self._inputs.missing(name).any():
+                self._classify(name)
+
+    def left_out_of(self, tilde: ast.Tilde) -> str | None:
+        names = sorted({name.text for name in _cell_uses(tilde.outcome)} & {*self._left_out})
+        if len(names) > 1:
+            raise self._refusal(
+                names[0], f"only one column on the left of '~' may have gaps, but '{names[1]}' has too"
+            )
+        return names[0] if names else None
+
+    def slot(self, name: str, outcome: Value) -> Value:
+        """For one element of an outcome: 0 if it is observed, or else its position among the missing."""
+        inputs, span = self._inputs, outcome.span
+        spellings = (name, inputs.namer[f"{name}_index"])
+        cells = {
+            node.indices[0]
+            for node in walk(outcome.node)
+            if isinstance(node, ast.Indexed)
+            and isinstance(node.operand, Variable)
+            and node.operand.text in spellings
+        }
+        if len(cells) != 1 or not isinstance(cell := cells.pop(), ast.Expression):
+            raise self._refusal(name, f"'{span.text}' mixes its rows, so one of them cannot be left out")
+        gaps = inputs.missing(name)
+        slots = inputs.add(f"{name}_gap", np.cumsum(gaps) * gaps, inputs.axes(name), span)
+        return pick(slots, Value(span, cell, INT))
+
+    def drawn(self, name: str, tilde: ast.Tilde, element: Type) -> Value:
+        """The variable for the draws of a missing outcome."""
+        words = re.findall(r"[A-Za-z]\w*", re.sub(r"\[.*\]", "", tilde.outcome.span.text))
+        return self._imputed(name, "_".join(words), element, tilde.span).value
+
+    def predictor(self, scope: Scope, name: str) -> tuple[Quantity, Quantity, Body]:
+        """The parameter for a column's missing cells, the whole column, and the statements that fill that."""
+        inputs, tilde = self._inputs, self.modelled[name]
+        span = tilde.span
+        observed, missing = (inputs.rows_where(name, kind, span) for kind in ("observed", "missing"))
+        bounds = []
+        for side, end in supports.limits(self._operations.functions, tilde, scope.value).items():
+            value = as_vector(self._operations.whole(scope.value(end)))
+            bounds.append(
+                ast.Bound(span, ast.Name(span, side), (pick(value, missing) if value.rank else value).code)
+            )
+        unknown = self._imputed(name, name, REAL, span)
+        unknown = replace(
+            self.imputed.pop(unknown.name.text), node=replace(unknown.node, bounds=tuple(bounds))
+        )
+        axes = inputs.axes(name)
+        whole = Quantity(
+            ast.Name(span, name), declared_type(span, VECTOR, axes), VECTOR, axes, is_hidden=True
+        )
+        parts = {"seen": inputs.observed_cells(name, span).code, "unseen": unknown.name}
+        fill = statements(
+            span, "x[a] = seen; x[b] = unseen;", x=name, a=observed.code, b=missing.code, **parts
+        )
+        return unknown, whole, fill
+
+    def notes(self) -> Iterator[BmodError]:
+        for name in (*self._left_out, *self.modelled):
+            gaps = self._inputs.missing(name)
+            fate = (
+                "they are unknowns of the model"
+                if name in self.modelled
+                else "they are left out of the likelihood"
+            )
+            targets = " and ".join(f"'{each}'" for each in dict.fromkeys(self._targets.get(name, ())))
+            draws = (
+                f"and imputed as {targets}"
+                if targets
+                else "but not imputed: their distribution has no '_rng'"
+            )
+            yield BmodError(f"'{name}' is missing in {gaps.sum():,} of {len(gaps):,} rows; {fate}, {draws}")
+
+    def _imputed(self, name: str, stem: str, element: Type, span: Span) -> Quantity:
+        spelling, type = self._inputs.namer[f"{stem}_imputed"], container(element, 1)
+        axes = self._inputs.rows_where(name, "missing", span).axes
+        self.imputed[spelling] = Quantity(
+            ast.Name(span, spelling), declared_type(span, type, axes), type, axes, is_wanted=True
+        )
+        self._targets.setdefault(name, []).append(spelling)
+        return self.imputed[spelling]
+
+    def _classify(self, name: str) -> None:
+        outline, functions = self._inputs.outline, self._operations.functions
+        if not self._inputs.is_column(name):
+            raise self._refusal(name, "only a single column can have missing cells")
+        if self._inputs.missing(name).all():
+            raise self._refusal(name, f"'{name}' has no values at all")
+        uses = [use for use in _cell_uses(*outline.steps) if use.text == name]
+        separable = [
+            use
+            for tilde in outline.tildes
+            if own_ranks(supports.densities(functions, tilde), len(tilde.arguments) + 1)[:1] == [0]
+            and not any(isinstance(node, ast.Slice) for node in walk(tilde.outcome))
+            for use in _cell_uses(tilde.outcome)
+            if use.text == name
+        ]
+        indices = [i for node in walk(*outline.steps) if isinstance(node, ast.Indexed) for i in node.indices]
+        if any((subject := root_name(index)) and subject.text == name for index in indices):
+            raise self._refusal(
+                name, f"'{name}' is an index, so each row needs a label; fill these in, or delete the rows"
+            )
+        if len(uses) == len(separable):
+            self._left_out += [name] if uses else []
+            return
+        for tilde in outline.tildes:
+            subjects = (
+                tilde.outcome.elements if isinstance(tilde.outcome, ast.Collection) else [tilde.outcome]
+            )
+            if ast.Name(tilde.span, name) in map(root_name, subjects) and not supports.is_discrete(
+                functions, tilde
+            ):
+                self.modelled[name] = tilde
+                return
+        hint = f"fill it in or delete the row; or, to impute it, give '{name}' a continuous distribution"
+        raise self._refusal(name, f"{hint}, as in '{name} ~ normal(0, 1)'")
+
+    def _refusal(self, name: str, hint: str) -> BmodError:
+        try:
+            self._inputs.columns[name].refuse_missing(self._inputs.missing(name), hint)
+        except BmodError as error:
+            return error
+        raise AssertionError(name)
+
+
+def _cell_uses(*roots: ast.Node) -> list[ast.Name]:
+    """The names, but for those whose missing cells do not matter, as in `mean(y)` and `size(y)`."""
+    calls = [node for node in walk(*roots) if isinstance(node, ast.Call) and node.arguments]
+    harmless = {id(call.arguments[0]) for call in calls if is_statistic(call) or call.function.text in SIZES}
+    harmless |= {id(size) for node in walk(*roots) if isinstance(node, ast.Type) for size in node.children()}
+    return [name for name in mentions(*roots) if id(name) not in harmless]
