@@ -99,6 +99,8 @@ def _blank_rows(body: pl.DataFrame) -> set[int]:
     """Each column is looked at only in the rows that are blank so far."""
     rows = None
     for column in body:
+        if rows is not None and rows.is_empty():
+            break
         cells = column if rows is None else column.gather(rows)
         blank = (cells.str.strip_chars() == "").fill_null(True)
         rows = blank.arg_true() if rows is None else rows.filter(blank)
