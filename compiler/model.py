@@ -24,7 +24,7 @@ from .ir.analysis import Name, free, with_arguments
 from .ir.statements import Block
 from .library.arrays import SMALL
 from .lowering import Lowered, lower
-from .passes import prune
+from .passes import prune, specialise_sizes
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -201,7 +201,7 @@ class CompiledModel:
     def _density(self, gradient: bool) -> Routine:
         known, late = (
             self._prepared.whole_numbers(),
-            pipeline.for_these_sizes(self._late, self._prepared.values),
+            specialise_sizes(self._late, self._prepared.values),
         )
         return self._prepared.compile(*pipeline.density(self._program, late, known, self._width, gradient))
 

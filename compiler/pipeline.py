@@ -20,12 +20,10 @@ from .passes import (
     prune,
     redirect_sums,
     simplify,
-    specialise_sizes,
     split_buffers,
     stage,
     vectorise,
 )
-from .passes.sizes import Values
 
 
 def split_log_joint(program: Lowered) -> tuple[ir.Block, ir.Block]:
@@ -48,12 +46,6 @@ def split_batched(program: Lowered, known: Known) -> tuple[Batched, ir.Block, ir
     return batch, early, prune(simplify(fuse(late)), [target])
 
 
-def for_these_sizes(late: ir.Block, values: Values) -> ir.Block:
-    """The late block, for data whose integer buffers have only these values."""
-    specialised = specialise_sizes(late, values)
-    return _forwarded(specialised) if len(tuple(ir.walk(specialised))) != len(tuple(ir.walk(late))) else late
-
-
 def density(
     program: Lowered, late: ir.Block, known: Mapping[Expr, Expr], width: int, gradient: bool
 ) -> tuple[tuple[Buffer, ...], ir.Block]:
@@ -64,7 +56,8 @@ def density(
     position, target = program.position, program.target
     shape = tuple(known.get(size, size) for size in position.shape)
     copy, adjoint = Buffer("x", float, shape), Buffer("d_x", float, shape)
-    block = prune(simplify(hoist(prune(simplify(late, known, {position: copy}), [target]))), [target])
+    block = prune(_in_cells(simplify(late, known, {position: copy})), [target])
+    block = prune(simplify(hoist(block)), [target])
     if gradient:
         block = differentiate(vectorise(block, width), copy, target, adjoint)
     block = _expanded(
@@ -117,7 +110,12 @@ def _in_terms(program: Lowered) -> ir.Block:
 
 
 def _forwarded(block: ir.Block) -> ir.Block:
-    return simplify(split_buffers(simplify(block)))
+    return _in_cells(simplify(block))
+
+
+def _in_cells(block: ir.Block) -> ir.Block:
+    split = split_buffers(block)
+    return block if split is block else simplify(split)
 
 
 def _summed(block: ir.Block, target: Buffer) -> ir.Block:

@@ -88,6 +88,7 @@ class Writer:
             lambda: f"{self.pick(['sin', 'log1p_exp', 'inv_logit', 'tanh'])}({x})",
             lambda: f"log(1.5 + sin({x}))",
             lambda: f"({self.condition(depth - 1)} ? {x} : {y})",
+            lambda: f"({self.element()} > 0.1 ? sin({x}) : exp(tanh({y})))",
             lambda: f"{self.pick(['mean', 'log_sum_exp'])}({v()})",
             lambda: self.one_of(
                 lambda: f"first_above({v()}, 0.13)", lambda: self.nest(x), lambda: "tanh(target() / 99)"
@@ -139,6 +140,10 @@ class Writer:
             lambda: f"target += normal_lpdf({self.real(0)} | {self.real(1)}, {scale});",
             lambda: f"target += normal_lpdf({self.variable(size)} | {self.vector(size)}, {scale});",
             lambda: f"target += bernoulli_logit_lpmf(hit | {self.vector('N')});",
+            lambda: (
+                f"target += square({self.real()}) * {self.pick(['-0.5', 'level[' + self.index('N') + ']'])} / 9;"
+            ),
+            lambda: f"target += log(1.5 + sin({self.real()}));",
             lambda: f"pull_lp({self.real(1)}, {self.real(0)});",
         )
 
@@ -160,6 +165,19 @@ class Writer:
             return f"for ({name} in {first}:{last}) {body}"
         return f"{{ int {name} = {first - 1}; while ({name} < {last} && s < 0.9) {{ {name} += 1; {body} }} }}"
 
+    def likelihood(self):
+        """A loop that only adds to the target, as those do that are fused, merged and run in SIMD."""
+        with self.inside(self.counters, (name := self.fresh("i"), "N", 1)):
+            scale = self.pick(["b", f"exp(w[group[{name}]])", f"level[{name}]"])
+            mean = self.pick([f"r[group[{name}]] + a * y[{name}]", f"s * level[{name}] - t", self.real()])
+            terms = [
+                f"normal_lpdf(X[{name}, 1] | {mean}, {scale})",
+                f"bernoulli_logit_lpmf(hit[{name}] | {mean})",
+            ]
+            terms.append(f"sin({self.real()}) * {self.real()}")
+            guard = self.pick(["", "", f"if ({self.condition(0)})"])
+            return f"for ({name} in 1:N) {guard} target += {self.pick(['1', f'y[{name}]'])} * {self.pick(terms)};"
+
     def local(self, depth):
         name, value = self.fresh("u"), self.real(1)
         with self.inside(self.scalars, name):
@@ -179,7 +197,8 @@ class Writer:
 def random_program(random):
     """The text of a program, its data, and a point."""
     writer = Writer(random)
-    statements = [writer.statement(3) for _ in range(random.randint(1, 4))]
+    statements = [writer.statement(3) for _ in range(random.randint(0, 2))]
+    statements.append(writer.likelihood())
     ending = random.choice(
         ["s + t", "sum(sin(p)) + sum(q) + sum(r)", "s + sum(p .* q) + sum(r) + sum(tanh(A))", "0"]
     )
@@ -192,8 +211,8 @@ def random_program(random):
 
     rng, n, m = (
         np.random.default_rng(random.randrange(1000)),
-        random.choice([1, 3, 8, 11, 19, 37, 70]),
-        random.choice([1, 2, 5, 18]),
+        random.choice([1, 3, 8, 11, 19, 37, 70, 70, 130]),
+        random.choice([1, 2, 5, 18, 35]),
     )
     data = {"N": n, "M": m, "c": 0.4, "group": rng.integers(1, m + 1, n), "other": rng.integers(1, n + 1, n)}
     data |= {"hit": rng.integers(0, 2, n), "y": rng.normal(size=n), "level": rng.integers(0, 2, n) + 0.5}

@@ -191,3 +191,31 @@ def test_a_sum_of_a_thousand_vectors_compiles():
     terms = " + ".join(f"{k} * v" for k in range(1000))
     model = compiled(f"parameters {{ vector[40] v; }} model {{ target += {terms}; }}")
     np.testing.assert_allclose(model.native().value_and_grad(np.ones(40))[1], 499_500)
+
+
+def test_lanes_on_both_sides_of_a_branch_find_their_own_values_on_the_tape():
+    model = compiled(
+        """data { int N; } parameters { vector[N] y; }
+        model { for (i in 1:N) { real a; if (y[i] < 0) a = log(-y[i]); else a = exp(y[i]); target += square(a); } }""",
+        N=50,
+    )
+    y = np.random.default_rng(0).normal(size=50)
+    expected = np.where(y < 0, 2 * np.log(abs(y)) / y, 2 * np.exp(2 * y))
+    np.testing.assert_allclose(model.native().value_and_grad(y)[1], expected)
+
+
+def test_rows_of_a_few_sizes_each_keep_their_own():
+    rng, n = np.random.default_rng(0), 200
+    size, x = rng.integers(1, 5, n), rng.normal(size=4)
+    pick = rng.integers(size) + 1
+    model = compiled(
+        """data { int N; array[N] int size; array[N] int pick; } parameters { vector[4] x; }
+        model { for (n in 1:N) { vector[size[n]] p = softmax(n * x[1:size[n]] / N); target += log(p[pick[n]]); } }""",
+        N=n,
+        size=size,
+        pick=pick,
+    )
+    expected = sum(special.log_softmax((i + 1) * x[: size[i]] / n)[pick[i] - 1] for i in range(n))
+    native, reference = (engine(x) for engine in engines(model))
+    assert native[0] == pytest.approx(expected)
+    np.testing.assert_allclose(native[1], reference[1])

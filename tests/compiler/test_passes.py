@@ -407,3 +407,24 @@ def test_a_recurrence_tapes_only_what_it_cannot_read_again():
           d_state += %8
         """,
     )
+
+
+def test_a_row_of_either_size_gets_a_body_of_its_own():
+    block = built(lambda: [TARGET.add(X[k]) for i in loop(N) for k in loop(GROUP[i])])
+    assert_prints(
+        passes.specialise_sizes(block, lambda buffer: range(1, 3)),
+        """
+        for i < N:
+          %1 = group[i]
+          %2 = %1 == 1
+          if %2:
+            %3 = x[0]
+            target += %3
+          %4 = %1 == 2
+          if %4:
+            %5 = x[0]
+            target += %5
+            %6 = x[1]
+            target += %6
+        """,
+    )
