@@ -50,9 +50,8 @@ def measure(program):
 
 def main(folder):
     bmod.compile("parameters { real x; } model { x ~ normal(0, 1); }").native()  # Imports are not build time.
-    print(
-        "| Program | bmod, µs | stanli, µs | Ratio | Build, s | Gradients differ by |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| Program | bmod, µs | stanli, µs | Ratio | Build, s | Gradients differ by |")
+    print("|---|--:|--:|--:|--:|--:|")
     ratios, builds = [], []
     for program in sorted(Path(folder).glob("*.stan")):
         if not (figures := measure(program)):
@@ -64,12 +63,9 @@ def main(folder):
         cells = f"{ours * 1e6:.3g} | {theirs * 1e6:.3g} | {ratios[-1]:.2f} | {build:.2f} | {difference:.0e}"
         print(f"| {program.stem} | {cells} |", flush=True)
     least, low, median, high = np.quantile(ratios, (0, 0.05, 0.5, 0.95))
-    print(
-        f"\n{len(ratios)} programs. Ratio: geometric mean {statistics.geometric_mean(ratios):.2f}, least {least:.2f},"
-    )
-    print(
-        f"5% {low:.2f}, median {median:.2f}, 95% {high:.2f}. Build: median {statistics.median(builds):.2f} s, most {max(builds):.2f} s."
-    )
+    print(f"\nRatio over {len(ratios)} programs: geometric mean {statistics.geometric_mean(ratios):.2f},")
+    print(f"least {least:.2f}, 5% {low:.2f}, median {median:.2f}, 95% {high:.2f}.")
+    print(f"Build: median {statistics.median(builds):.2f} s, most {max(builds):.2f} s.")
 
 
 if __name__ == "__main__":

@@ -40,14 +40,13 @@ def measure(rows):
     native = model.native()
     generated = time.process_time()
     gradient = seconds_per_call(native.function, native.context, rng.uniform(-0.5, 0.5, model.dim))
-    times = f"{loaded - start:.2f} | {generated - loaded:.2f} | {gradient * 1e3:.3g} | {gradient / rows * 1e9:.1f}"
-    return f"| {rows:,} | {times} | {peak_megabytes() - idle:.0f} |"
+    building = f"{loaded - start:.2f} | {generated - loaded:.2f}"
+    running = f"{gradient * 1e3:.3g} | {gradient / rows * 1e9:.1f} | {peak_megabytes() - idle:.0f}"
+    return f"| {rows:,} | {building} | {running} |"
 
 
 if __name__ == "__main__":
-    print(
-        "| Rows | Load and prepare, s | Generate code, s | Gradient, ms | Per row, ns | Peak memory with the data, MB |"
-    )
+    print("| Rows | Load, s | Generate code, s | Gradient, ms | Per row, ns | Peak memory, MB |")
     print("|--:|--:|--:|--:|--:|--:|")
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
         for line in fresh.map(measure, (10**4, 10**5, 10**6, 10**7)):

@@ -28,7 +28,8 @@ RECURSIVE = "real nest(real x, int depth) { return depth == 0 ? x : sin(x + nest
 DECLARATIONS = """
 data {
   int N; int M; real c;
-  array[N] int<lower=1, upper=M> group; array[N] int<lower=1, upper=N> other; array[N] int<lower=0, upper=1> hit;
+  array[N] int<lower=1, upper=M> group; array[N] int<lower=1, upper=N> other;
+  array[N] int<lower=0, upper=1> hit;
   vector[N] y; vector[N] level; vector[M] z; matrix[N, M] X;
 }
 parameters { real a; real<lower=0> b; vector[N] v; vector<upper=1>[M] w; }
@@ -140,9 +141,7 @@ class Writer:
             lambda: f"target += normal_lpdf({self.real(0)} | {self.real(1)}, {scale});",
             lambda: f"target += normal_lpdf({self.variable(size)} | {self.vector(size)}, {scale});",
             lambda: f"target += bernoulli_logit_lpmf(hit | {self.vector('N')});",
-            lambda: (
-                f"target += square({self.real()}) * {self.pick(['-0.5', 'level[' + self.index('N') + ']'])} / 9;"
-            ),
+            lambda: f"target += square({self.real()}) * level[{self.index('N')}] / -9;",
             lambda: f"target += log(1.5 + sin({self.real()}));",
             lambda: f"pull_lp({self.real(1)}, {self.real(0)});",
         )
@@ -176,7 +175,8 @@ class Writer:
             ]
             terms.append(f"sin({self.real()}) * {self.real()}")
             guard = self.pick(["", "", f"if ({self.condition(0)})"])
-            return f"for ({name} in 1:N) {guard} target += {self.pick(['1', f'y[{name}]'])} * {self.pick(terms)};"
+            weight = self.pick(["1", f"y[{name}]"])
+            return f"for ({name} in 1:N) {guard} target += {weight} * {self.pick(terms)};"
 
     def local(self, depth):
         name, value = self.fresh("u"), self.real(1)

@@ -15,9 +15,7 @@ def active_names(block: ir.Block, inputs: tuple[Name, ...], outputs: tuple[Name,
             case ir.Let(result) if result.name != "select" and not OPERATIONS[result.name].partials:
                 pass
             case ir.Let() | ir.Load() | ir.Write() | ir.Primitive() | ir.Push() | ir.Pop():
+                used: tuple[Name, ...] = (*statement.operands, *statement.reads)
                 for output in (*statement.defines, *statement.writes):
-                    if output.kind is float:
-                        sources[output] += (
-                            each for each in (*statement.operands, *statement.reads) if each.kind is float
-                        )
+                    sources[output] += (each for each in used if each.kind is output.kind is float)
     return reachable(sources, (*outputs, ir.PASSED)) & reachable(inverted(sources), (*inputs, ir.PASSED))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from bmod.grammar.errors import BmodError, EvaluationError
 
-from .native.context import Context
+from .native.context import Context, view
 from .native.layout import CANCELLED
 
 Vector = NDArray[np.float64]
@@ -70,7 +70,6 @@ class AutogradEntry(Entry):
         self._evaluate = autograd.value_and_grad(log_joint) if gradient else log_joint
         self._has_gradient, self._cancelled = gradient, False
         self._fault: BaseException = EvaluationError(CANCELLED.message)
-        self._vector = ctypes.c_double * dim
         self._callback = _SIGNATURE(self._called)
         super().__init__(dim, ctypes.cast(self._callback, ctypes.c_void_p).value or 0, 0)
 
@@ -78,9 +77,7 @@ class AutogradEntry(Entry):
         result = ctypes.c_double.from_address(value)
         result.value = -np.inf
         try:
-            point, slope = (
-                np.frombuffer(self._vector.from_address(address or value)) for address in (x, gradient)
-            )
+            point, slope = (view(address or value, float, self._x.shape) for address in (x, gradient))
             with np.errstate(all="ignore"):
                 found = self._evaluate(point.copy(), self._poll)
             if self._has_gradient:

@@ -168,7 +168,9 @@ def cell(value: Scalar, name: str = "cell") -> Buffer:
     return buffer
 
 
-def loop(count: Scalar, *, backward: bool = False, lanes: int = 1, span: Span | None = None) -> Iterator[Expr]:
+def loop(
+    count: Scalar, *, backward: bool = False, lanes: int = 1, span: Span | None = None
+) -> Iterator[Expr]:
     """Counts from 0 up to but excluding `count`, or down over the same numbers."""
     counter = Counter(lift(count))
     with BUILDER.get().block() as body:

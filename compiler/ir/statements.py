@@ -22,7 +22,7 @@ WORLD = Buffer("world", float)  # Stands for the random generator and the printe
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    """What a failed check means. Its values fill the `{}` of the message, and what was printed for it `{said}`."""
+    """What a failed check means. Its values fill the `{}` of the message, and its prints `{said}`."""
 
     message: str
     span: Span | None

@@ -165,6 +165,15 @@ def at(value: Value, index: Index) -> Expr:
     return value[index] if isinstance(value, Array) else value
 
 
+def indices_of(value: Value) -> Iterator[Index]:
+    """Loop over every element, of which a scalar has one."""
+    return value.indices() if isinstance(value, Array) else iter([()])
+
+
+def stored(value: Value) -> Value:
+    return value.stored() if isinstance(value, Array) else value
+
+
 def require_equal(a: Expr, b: Expr, what: str = "its arguments must have the same size") -> None:
     require(a.eq(b), f"{site().function}: {what}, but one is {{}} and the other {{}}", a, b)
 

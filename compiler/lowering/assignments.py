@@ -3,9 +3,9 @@
 import math
 
 from ..checking import typed
-from ..ir import loops, require
+from ..ir import require
 from ..ir.values import Index
-from ..library.arrays import Array, Value, at, shape_of
+from ..library.arrays import Array, Value, at, indices_of, shape_of
 from . import expressions
 from .indexing import Selection
 from .scope import Scope
@@ -45,7 +45,8 @@ def assign(node: typed.Assignment, scope: Scope) -> None:
     base: typed.Expression = node.place
     indices: list[typed.Expression | typed.Slice] = []
     while isinstance(base, typed.Indexed):
-        base, indices = base.operand, [*indices, *base.indices]
+        indices += base.indices
+        base = base.operand
     assert isinstance(base, typed.Variable)
     lists = tuple(index for index in indices if isinstance(index, typed.Expression) and index.type.rank)
 
@@ -76,7 +77,7 @@ def _write(variable: Array, chosen: Selection, value: Value, symbol: typed.Symbo
     for room, size in zip(chosen.shape, shape_of(value), strict=False):
         message = f"a value of size {{}} does not fit in '{symbol.name}', where the size must be {{}}"
         require(size.eq(room), message, size, room)
-    for index in value.indices() if isinstance(value, Array) else loops(chosen.shape):
+    for index in indices_of(value):
         if adding:
             variable.add(at(value, index), *chosen.locate(*index))
         else:

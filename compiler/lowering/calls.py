@@ -6,7 +6,7 @@ from ..checking import typed
 from ..ir import allocate, cell, lift, require
 from ..ir.builder import building, emit
 from ..ir.statements import PASSED, Call, Procedure
-from ..library.arrays import Array, Value, at, kind_of
+from ..library.arrays import Value, at, kind_of, stored
 from ..types import REAL, VOID
 from . import expressions, statements
 from .passing import receive, send
@@ -32,8 +32,7 @@ def _adds_to_target(function: typed.Function) -> bool:
 def _inline(function: typed.Function, caller: Scope, *arguments: Value) -> Value:
     values: dict[typed.Symbol, Value] = {}
     for parameter, argument in zip(function.parameters, arguments, strict=True):
-        argument = expressions.as_type(argument, parameter.type)
-        values[parameter] = argument.stored() if isinstance(argument, Array) else argument
+        values[parameter] = stored(expressions.as_type(argument, parameter.type))
     scope, body = replace(caller, values=values, exits=(), result=None), function.body
     while body and isinstance(last := body[-1], typed.Scope):
         body = body[:-1] + last.body

@@ -8,7 +8,18 @@ from bmod.grammar.errors import CompileError
 from ..checking import typed
 from ..ir import Expr, check, loop, loops, require
 from ..ir.values import Index
-from ..library.arrays import Array, Value, at, flatten, in_memory, laid_out, product, shape_of, vector
+from ..library.arrays import (
+    Array,
+    Value,
+    at,
+    flatten,
+    in_memory,
+    indices_of,
+    laid_out,
+    product,
+    shape_of,
+    vector,
+)
 from ..library.bounds import Bounds
 from ..library.special import is_finite
 from ..library.structures import STRUCTURES, Structure
@@ -83,7 +94,7 @@ class Constraint:
                 self.structure.validate(part, self._subject(outer), *(i + 1 for i in outer))
         elif self.node.bounds:
             bounds = self._bounds(scope)
-            for index in value.indices() if isinstance(value, Array) else [()]:
+            for index in indices_of(value):
                 bounds(index).validate(at(value, index), self._subject(index), *(i + 1 for i in index))
 
     def _subject(self, index: Index) -> str:

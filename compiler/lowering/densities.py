@@ -7,43 +7,43 @@ from ..checking import typed
 from ..ir import Buffer, Const, Expr, check, choose, loops, when
 from ..ir.builder import at_site, quoted
 from ..library import Overload
-from ..library.arrays import Array, Value, at, common_shape, product
+from ..library.arrays import Value, at, common_shape, indices_of, product, shape_of, stored
 from ..library.special import is_finite, log_diff_exp
 from . import calls, expressions
 from .scope import Scope
 
+Tail = Callable[[Expr], Expr]
+
 
 def increment(value: Value, total: Buffer) -> None:
-    for index in value.indices() if isinstance(value, Array) else [()]:
+    for index in indices_of(value):
         term = at(value, index)
         check(is_finite(term), "this statement adds {} to the log density", term, severity="explain")
         total.add(term)
 
 
 def observe(node: typed.Tilde, scope: Scope) -> None:
-    if node.truncation is None:
-        return increment(expressions.evaluate(node.density, scope), scope.target)
+    if node.truncation:
+        _truncated(node.density, node.truncation, scope)
+    else:
+        increment(expressions.evaluate(node.density, scope), scope.target)
 
+
+def _truncated(
+    density: typed.LibraryCall | typed.UserCall, truncation: typed.Truncation, scope: Scope
+) -> None:
     def applied(function: Overload | typed.Function, *values: Value) -> Expr:
         if isinstance(function, typed.Function):
             return at(calls.call(function, scope, *values), ())
-        assert isinstance(node.density, typed.LibraryCall)
-        with at_site(expressions.site_of(node.density)):
+        with at_site(expressions.site_of(density, function)):
             return at(function.build(*values), ())
 
-    density, truncation = node.density, node.truncation
-    values = [expressions.evaluate(argument, scope) for argument in density.arguments]
-    outcome, *parameters = values = [
-        value.stored() if isinstance(value, Array) else value for value in values
-    ]
-    lower, upper = (end and expressions.scalar(end, scope) for end in (truncation.lower, truncation.upper))
-    is_builtin = isinstance(density, typed.LibraryCall)
-    increment(
-        applied(density.overload if isinstance(density, typed.LibraryCall) else density.function, *values),
-        scope.target,
-    )
+    outcome, *parameters = (stored(expressions.evaluate(each, scope)) for each in density.arguments)
+    lower, upper = (expressions.optional(end, scope) for end in (truncation.lower, truncation.upper))
+    callee = density.overload if isinstance(density, typed.LibraryCall) else density.function
+    increment(applied(callee, outcome, *parameters), scope.target)
 
-    for index in outcome.indices() if isinstance(outcome, Array) else [()]:
+    for index in indices_of(outcome):
         y, subject = at(outcome, index), f"{quoted(density.arguments[0].span)} has the value {{}}"
         if lower is not None:
             check(y >= lower, f"{subject}, below its truncation at {{}}", y, lower)
@@ -51,24 +51,22 @@ def observe(node: typed.Tilde, scope: Scope) -> None:
             check(y <= upper, f"{subject}, above its truncation at {{}}", y, upper)
 
     def log_mass(*row: Value) -> Expr:
-        lcdf, lccdf = (
-            f and (lambda y, f=f: applied(f, y, *row)) for f in (truncation.lcdf, truncation.lccdf)
-        )
-        return _log_mass(lower - 1 if lower is not None and lower.kind is int else lower, upper, lcdf, lccdf)
+        def tail(function: Overload | typed.Function | None) -> Tail | None:
+            return (lambda y: applied(function, y, *row)) if function else None
 
-    if is_builtin and any(isinstance(parameter, Array) for parameter in parameters):
+        excluded = lower - 1 if lower is not None and lower.kind is int else lower
+        return _log_mass(excluded, upper, tail(truncation.lcdf), tail(truncation.lccdf))
+
+    if isinstance(callee, Overload) and any(map(shape_of, parameters)):
         for index in loops(common_shape(*parameters)):
             increment(-log_mass(*(at(parameter, index) for parameter in parameters)), scope.target)
-        return None
-    count = product(outcome.shape if isinstance(outcome, Array) else ())
-    with when(count > 0):
-        return increment(-count * log_mass(*parameters), scope.target)
+    else:
+        count = product(shape_of(outcome))
+        with when(count > 0):
+            increment(-count * log_mass(*parameters), scope.target)
 
 
-Tail = Callable[[Expr], Expr] | None
-
-
-def _log_mass(lower: Expr | None, upper: Expr | None, lcdf: Tail, lccdf: Tail) -> Expr:
+def _log_mass(lower: Expr | None, upper: Expr | None, lcdf: Tail | None, lccdf: Tail | None) -> Expr:
     """The log probability of being above `lower` and at most `upper`."""
     if upper is None or lcdf is None:
         return lccdf(lower) if lccdf and lower is not None else Const(0.0)

@@ -8,12 +8,15 @@ from bmod.grammar.errors import CompileError
 from ..checking import typed
 from ..ir import Const, Expr, choose, convert, lift, require, select
 from ..ir.builder import Site, at_site, branch
-from ..library.arrays import Array, Value, at, kind_of, shape_of
+from ..library import Overload
+from ..library.arrays import Array, Value, at, indices_of, kind_of, shape_of, stored
 from ..types import VOID, Type
 from . import calls
 from .indexing import Range, Selection
 from .passing import receive, send
 from .scope import Scope
+
+_LONGEST_LAZY_CHAIN = 32  # An element of a lazy array is computed by recursion.
 
 
 def evaluate(node: typed.Expression, scope: Scope) -> Value:
@@ -30,8 +33,8 @@ def evaluate(node: typed.Expression, scope: Scope) -> Value:
             return calls.call(function, scope, *(evaluate(argument, scope) for argument in arguments))
         case typed.Logical(operator=operator, left=left, right=right):
             first, second = holds(left, scope), partial(holds, right, scope)
-            sides = (second, lambda: False) if operator == "&&" else (lambda: True, second)
-            return convert(choose(first, *sides, kind=bool), int)
+            undecided = first if operator == "&&" else ~first
+            return convert(choose(undecided, second, lambda: operator == "||", bool), int)
         case typed.Conditional():
             return _conditional(node, scope)
         case typed.Stack():
@@ -51,6 +54,10 @@ def scalar(node: typed.Expression, scope: Scope) -> Expr:
     value = evaluate(node, scope)
     assert isinstance(value, Expr)
     return value
+
+
+def optional(node: typed.Expression | None, scope: Scope) -> Expr | None:
+    return scalar(node, scope) if node else None
 
 
 def container(node: typed.Expression, scope: Scope) -> Array:
@@ -77,14 +84,14 @@ def selection(node: typed.Expression, scope: Scope) -> tuple[Array, Selection]:
     def index(given: typed.Expression | typed.Slice) -> Value | Range:
         if isinstance(given, typed.Expression):
             return evaluate(given, scope)
-        return Range(*(end and scalar(end, scope) for end in (given.first, given.last)))
+        return Range(*(optional(end, scope) for end in (given.first, given.last)))
 
     whole, outer = selection(node.operand, scope)
     return whole, outer.select([index(given) for given in node.indices], node.operand.span, node.span)
 
 
-def site_of(node: typed.LibraryCall) -> Site:
-    return Site(node.span, tuple(argument.span for argument in node.arguments), node.overload.name)
+def site_of(node: typed.LibraryCall | typed.UserCall, overload: Overload) -> Site:
+    return Site(node.span, tuple(argument.span for argument in node.arguments), overload.name)
 
 
 def _library_call(node: typed.LibraryCall, scope: Scope) -> Value:
@@ -97,14 +104,11 @@ def _library_call(node: typed.LibraryCall, scope: Scope) -> Value:
         arguments = [*done, *(_argument(argument, scope) for argument in call.arguments[len(done) :])]
         if call.overload.name.endswith("_jacobian"):
             arguments.insert(0, scope.jacobian)
-        with at_site(site_of(call)):
+        with at_site(site_of(call, call.overload)):
             result = call.overload.build(*arguments)
         value = lift(0) if call.type == VOID else as_type(result, call.type)
-        done = [value.stored() if isinstance(value, Array) and depth % _LONGEST_LAZY_CHAIN == 0 else value]
+        done = [value if depth % _LONGEST_LAZY_CHAIN else stored(value)]
     return value
-
-
-_LONGEST_LAZY_CHAIN = 32  # An element of a lazy array is computed by recursion.
 
 
 def _argument(node: typed.Expression, scope: Scope) -> Any:
@@ -140,6 +144,6 @@ def _stack(node: typed.Stack, scope: Scope) -> Array:
                 first,
                 span=given.span,
             )
-        for index in element.indices() if isinstance(element, Array) else [()]:
+        for index in indices_of(element):
             result[position, *index] = at(element, index)
     return result

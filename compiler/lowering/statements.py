@@ -100,7 +100,7 @@ def _jump(node: typed.Jump, scope: Scope) -> None:
     elif node.value:
         send(expressions.evaluate(node.value, scope))
     for left in scope.exits if node.kind == "return" else scope.exits[-1:]:
-        for flag in filter(None, (left.live, node.kind != "continue" and left.going)):
+        for flag in filter(None, (left.live, None if node.kind == "continue" else left.going)):
             flag[()] = False
 
 
@@ -108,7 +108,9 @@ def _message(node: typed.Message, scope: Scope) -> None:
     def say(text: str, value: Expr | None = None) -> None:
         emit(Print(WORLD, text, value, for_fault=node.kind != "print"))
 
-    def show(value: Value) -> None:
+    def show(value: Value | str) -> None:
+        if isinstance(value, str):
+            return say(value)
         if isinstance(value, Expr):
             return say("", value)
         say("[")
@@ -119,7 +121,7 @@ def _message(node: typed.Message, scope: Scope) -> None:
         return say("]")
 
     for part in [part if isinstance(part, str) else expressions.evaluate(part, scope) for part in node.parts]:
-        say(part) if isinstance(part, str) else show(part)
+        show(part)
     if node.kind == "print":
         say("\n")
     else:

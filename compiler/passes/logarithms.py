@@ -47,7 +47,7 @@ def _scaled_logarithm(value: Expr, uses: Counter[Expr]) -> tuple[float, Op] | No
 
 def _blocked(old: ir.For, target: Buffer) -> ir.Block | None:
     uses = Counter(operand for each in old.within for operand in each.operands)
-    terms = {
+    terms: dict[ir.Statement, tuple[float, Op]] = {
         each: found
         for each in old.body
         if isinstance(each, ir.Accumulate)
@@ -63,7 +63,10 @@ def _blocked(old: ir.For, target: Buffer) -> ir.Block | None:
             cells = {each: (cell(1.0, "product"), cell(0, "exponent")) for each in terms}
             with building() as body:
                 for each in old.body:
-                    _multiply(*terms[each], *cells[each], target) if each in terms else emit(each)  # type: ignore[index]
+                    if each in terms:
+                        _multiply(*terms[each], *cells[each], target)
+                    else:
+                        emit(each)
             for i in loop(minimum(count - _BLOCK * block, _BLOCK), backward=old.backward, lanes=old.lanes):
                 emit(*simplify(tuple(body), {old.counter: _BLOCK * block + i}))
             for each, (product, exponent) in cells.items():

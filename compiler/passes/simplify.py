@@ -160,7 +160,7 @@ class _Replay:
             return count <= 1 and old.lanes == 1
         # More goes inside a much longer loop, which is then free to use SIMD.
         longest = _SHORT_LOOP
-        if self.outer_count > 4 * count or self.outer_count >= count and _is_plain_sum(old):
+        if self.outer_count > 4 * count or (self.outer_count >= count and _is_plain_sum(old)):
             longest = _SHORT_SUM if _is_plain_sum(old) else _SHORT_INNER_LOOP
         return count <= longest and count * self.size(old.body) <= _MOST_UNROLLED
 

@@ -1,6 +1,6 @@
 """Gives a long loop one copy of its body for each of the few sizes that its rows have.
 
-With its size a constant, a row's inner loops unroll and its buffers become cells, so the rows can run in SIMD.
+With a constant size, a row's inner loops unroll and its buffers become cells, so rows can run in SIMD.
 """
 
 from collections.abc import Callable

@@ -48,7 +48,8 @@ class _Staging:
 
     def settled(self, block: ir.Block) -> set[Name]:
         """The static outer buffers that the late block needs only after their last write."""
-        settled: set[Name] = {each.buffer for each in block if isinstance(each, ir.Allocate)} - self.dynamic
+        settled: set[Name] = {each.buffer for each in block if isinstance(each, ir.Allocate)}
+        settled -= self.dynamic
         seen: set[Buffer] = set()
         for statement in block:
             if not isinstance(statement, ir.Load):
@@ -68,12 +69,10 @@ class _Staging:
             if isinstance(statement, ir.For | ir.While):
                 loops = (*loops, statement.counter if isinstance(statement, ir.For) else None)
             halves = {inner: [self.split(each, loops) for each in inner] for inner in statement.blocks}
-            early, late = (
-                ir.map_blocks(
-                    lambda inner, k=k: tuple(s for half in halves[inner] for s in half[k]), statement
-                )  # type: ignore[misc]
-                for k in (0, 1)
+            early = ir.map_blocks(
+                lambda inner: tuple(s for part, _ in halves[inner] for s in part), statement
             )
+            late = ir.map_blocks(lambda inner: tuple(s for _, part in halves[inner] for s in part), statement)
             return (early,), (late,)
         match statement:
             case ir.Accumulate(buffer, _, value) if buffer is self.target:

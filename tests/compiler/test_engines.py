@@ -196,7 +196,7 @@ def test_a_sum_of_a_thousand_vectors_compiles():
 def test_lanes_on_both_sides_of_a_branch_find_their_own_values_on_the_tape():
     model = compiled(
         """data { int N; } parameters { vector[N] y; }
-        model { for (i in 1:N) { real a; if (y[i] < 0) a = log(-y[i]); else a = exp(y[i]); target += square(a); } }""",
+        model { for (i in 1:N) target += square(y[i] < 0 ? log(-y[i]) : exp(y[i])); }""",
         N=50,
     )
     y = np.random.default_rng(0).normal(size=50)
@@ -210,7 +210,7 @@ def test_rows_of_a_few_sizes_each_keep_their_own():
     pick = rng.integers(size) + 1
     model = compiled(
         """data { int N; array[N] int size; array[N] int pick; } parameters { vector[4] x; }
-        model { for (n in 1:N) { vector[size[n]] p = softmax(n * x[1:size[n]] / N); target += log(p[pick[n]]); } }""",
+        model { for (n in 1:N) target += log(softmax(n * x[1:size[n]] / N)[pick[n]]); }""",
         N=n,
         size=size,
         pick=pick,

@@ -1,4 +1,4 @@
-"""Random programs must mean the same to the reference engine, to the native one however it is set up, and to stanli."""
+"""Random programs must mean the same to both engines, however they are set up, and to stanli."""
 
 from unittest import mock
 

@@ -63,7 +63,7 @@ FUNCTIONS = {
     "lgamma(x)": (
         lambda x: mpmath.loggamma(x).real,
         lambda x: np.where(
-            (0 < abs(x)) & (abs(x) < 1e-300),
+            (x != 0) & (abs(x) < 1e-300),
             -np.log(abs(x)),
             np.where(x == -np.inf, np.inf, special.gammaln(x)),
         ),
@@ -109,7 +109,8 @@ def test_the_code_compiles_for_aarch64(monkeypatch):
     monkeypatch.setattr(jit, "optimised", lambda text, *rest: texts.append(text) or optimised(text, *rest))
     model = """
         data { int N; array[N] int g; array[N] int y; } parameters { vector[N] a; real<lower=0> phi; }
-        model { y ~ neg_binomial_2_log(a[g] + pow(phi, a), phi); for (n in 1:N) if (a[n] > 0) a[n] ~ normal(0, 1); }"""
+        model { y ~ neg_binomial_2_log(a[g] + pow(phi, a), phi);
+                for (n in 1:N) if (a[n] > 0) a[n] ~ normal(0, 1); }"""
     compiled(
         model, BASELINE if jit.host().width > 2 else None, N=50, g=np.arange(50) // 2 + 1, y=np.arange(50)
     ).native()

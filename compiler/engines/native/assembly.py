@@ -210,15 +210,13 @@ class Function:
                 return total
             case "quotient", (dividend, divisor):
                 # The processor traps on a divisor of 0, and may on -1. With those the product is the answer.
-                risky = self.let(
-                    f"icmp ule {given} {self.plain('add', int, lanes, divisor, literal(1, lanes))}, {literal(1, lanes)}"
-                )
+                one = literal(1, lanes)
+                risky = self.let(f"icmp ule {given} {self.plain('add', int, lanes, divisor, one)}, {one}")
                 quotient = self.let(
-                    f"sdiv {given} {dividend}, {self.select(risky, literal(1, lanes), divisor, int, lanes)}"
+                    f"sdiv {given} {dividend}, {self.select(risky, one, divisor, int, lanes)}"
                 )
-                return self.select(
-                    risky, self.plain("multiply", int, lanes, dividend, divisor), quotient, int, lanes
-                )
+                product = self.plain("multiply", int, lanes, dividend, divisor)
+                return self.select(risky, product, quotient, int, lanes)
         native = OPERATIONS[name].native
         assert native, name
         if native.startswith("llvm."):

@@ -28,7 +28,9 @@ def padded(size: int, dtype: Any = np.float64) -> NDArray[Any]:
 
 def view(address: int, kind: Kind, shape: Sequence[int]) -> NDArray[Any]:
     size = math.prod(shape)
-    return np.frombuffer((ctypes.c_int64 * size).from_address(address), kind, size).reshape(shape)
+    return np.frombuffer(
+        memoryview((ctypes.c_char * (8 * size)).from_address(address)), np.dtype(kind), size
+    ).reshape(shape)
 
 
 class _Host:
@@ -71,7 +73,7 @@ class Context:
         self._callback = _CALLBACK(self._host.serve)
         self._fields = np.zeros(Field.COUNT, np.int64)
         self._fields[Field.SHARED] = shared.ctypes.data
-        self._fields[Field.CALLBACK] = ctypes.cast(self._callback, ctypes.c_void_p).value
+        self._fields[Field.CALLBACK] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         for field, region in zip(REGIONS, self._regions, strict=True):
             self._fields[field : field + 2] = region.ctypes.data, region.ctypes.data + region.nbytes
         self.address: int = self._fields.ctypes.data

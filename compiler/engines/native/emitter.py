@@ -170,12 +170,10 @@ class Emitter:
     def check(self, statement: ir.Check, holds: str, values: Callable[[], list[str]]) -> None:
         with self.code.unless(holds):
             for k, (value, text) in enumerate(zip(statement.values, values(), strict=True)):
-                self.code.do(
-                    f"store {TYPES[value.kind]} {text}, ptr {self.code.offset('%context', Field.FAULT_VALUES + k)}"
-                )
-            self.code.do(
-                f"ret i32 {self.module.tables.status(statement.fault, tuple(v.kind for v in statement.values))}"
-            )
+                field = self.code.offset("%context", Field.FAULT_VALUES + k)
+                self.code.do(f"store {TYPES[value.kind]} {text}, ptr {field}")
+            kinds = tuple(value.kind for value in statement.values)
+            self.code.do(f"ret i32 {self.module.tables.status(statement.fault, kinds)}")
 
     def block(self, block: ir.Block) -> None:
         """A nested block, whose buffers are given back at its end."""
@@ -255,15 +253,14 @@ class Emitter:
         """The number of elements, capped far above any memory so that no product wraps round."""
         if all(isinstance(size, Const) for size in buffer.shape):
             return str(min(math.prod(max(int(size.low), 0) for size in buffer.shape), 2**48))
-        total = "1"
+        total, cap = "1", ("i128", str(2**48))
         for size in buffer.shape:
-            factor = self.code.maximum(self.get(size), "0")
-            wide = self.code.let(
-                f"mul i128 {self.code.let(f'zext i64 {total} to i128')}, {self.code.let(f'zext i64 {factor} to i128')}"
+            a, b = (
+                self.code.let(f"zext i64 {n} to i128")
+                for n in (total, self.code.maximum(self.get(size), "0"))
             )
-            total = self.code.let(
-                f"trunc i128 {self.code.call('i128', 'llvm.umin.i128', ('i128', wide), ('i128', str(2**48)))} to i64"
-            )
+            wide = ("i128", self.code.let(f"mul i128 {a}, {b}"))
+            total = self.code.let(f"trunc i128 {self.code.call('i128', 'llvm.umin.i128', wide, cap)} to i64")
         return total
 
     def allocate(self, buffer: Buffer, fill: Const | None) -> None:
@@ -308,9 +305,8 @@ class Emitter:
             case ir.Print():
                 self.call_back(statement, statement.operands)
             case ir.Host(_, inputs, outputs):
-                self.call_back(
-                    statement, [name for buffer in inputs + outputs for name in (buffer, *buffer.shape)]
-                )
+                layouts: list[tuple[Name, ...]] = [(buffer, *buffer.shape) for buffer in inputs + outputs]
+                self.call_back(statement, [name for layout in layouts for name in layout])
             case ir.Call(_, procedure):
                 self.save_tops()
                 depth = code.let(f"add i64 {self.depth}, 1")

@@ -114,7 +114,7 @@ class _Reductions:
 
 
 class _Chunk:
-    """One pass through the body. Values that are not vectors are the scalar emitter's, as in the first lane."""
+    """One pass through the body. The scalar emitter has the other values, as in the first lane."""
 
     def __init__(self, emitter: Emitter, loop: ir.For, start: str, reductions: _Reductions) -> None:
         self.emitter, self.code, self.lanes, self.reductions = emitter, emitter.code, loop.lanes, reductions

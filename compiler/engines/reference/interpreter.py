@@ -55,7 +55,7 @@ def evaluate(
 
 
 class _Frame:
-    """The values of a set of lanes. Each is a scalar, the same in all lanes, or a vector with one for each."""
+    """The values of a set of lanes. Each is a scalar, the same in all, or a vector with one for each."""
 
     def __init__(self, parent: _Frame | None, rows: Any, lanes: int | None) -> None:
         self.parent, self.rows, self.lanes = parent, rows, lanes  # `rows`: each lane's own in the parent.
@@ -66,7 +66,7 @@ class _Frame:
             return key.value
         if key not in self.values:
             # Only the start of a buffer may be missing: there is none unless each lane has its own buffer.
-            value = self.parent[key] if self.parent else 0
+            value: Any = self.parent[key] if self.parent else 0
             self.values[key] = value[self.rows] if self.rows is not None and np.ndim(getval(value)) else value
         return self.values[key]
 

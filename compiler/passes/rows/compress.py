@@ -8,6 +8,7 @@ The result builds its tables in line; staging then moves that work to `prepare`.
 import math
 from collections.abc import Callable, Iterable, Sequence, Set, Sized
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 from ...ir import statements as ir
@@ -105,7 +106,7 @@ class _Compression:
         late = ir.rewrite(
             self.dynamic_part, tuple(s for s in self.statements if s not in (*additions, *implied))
         )
-        main = self.body(late, lambda: [self.add_merged(term, late) for term in terms])
+        main = self.body(late, lambda: list(map(partial(self.add_merged, late), terms)))
         if not self.may_repeat(main.keys + [key for square in self.squares for key in square.rest.keys]):
             return None
         with building() as result:
@@ -146,7 +147,7 @@ class _Compression:
         block = prune((*statements, *added), [self.target])
         return _Body(block, [name for name in free(block) if name in self.per_row])
 
-    def add_merged(self, term: Term, late: ir.Block) -> None:
+    def add_merged(self, late: ir.Block, term: Term) -> None:
         value = product(term.factors) * self.total(term.weight)
         if not term.root:
             return self.target.add(value)
