@@ -98,7 +98,8 @@ class _Singular:
         r = matrix_product(transpose(self.q), tall)
         stacked = Array.new(MATRIX, 2 * k, 2 * k, fill=0)
         for i, j in r.indices():
-            stacked[i, k + j] = stacked[k + j, i] = r[i, j]
+            stacked.add(r[i, j], i, k + j)  # Added, so that the iterations are independent.
+            stacked.add(r[i, j], k + j, i)
         self.vectors, values = _eigen(stacked)
         self.values = vector(k, lambda j: abs(values[2 * k - 1 - j]))
 

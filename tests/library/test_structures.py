@@ -7,6 +7,8 @@ import pytest
 import bmod
 from bmod.compiler.library import OVERLOADS
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*is never used")
+
 # Each type, the call of its `_jacobian` function, and the elements that determine the rest.
 TYPES = {
     "ordered[3]": ("ordered_jacobian(y)", lambda x: x),

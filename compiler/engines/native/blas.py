@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .emitter import Emitter
 
 _THIN = 16  # A product is left to loops if its two smaller sizes multiply to no more.
-_BLOCK = 32  # Columns that a blocked algorithm takes at a time.
+_BLOCK = 16  # Columns that a blocked algorithm takes at a time.
 
 Place = tuple[Buffer, Expr, Expr]  # An element, by column and row.
 
@@ -185,7 +185,7 @@ def _eigen(both: Buffer, a: Buffer) -> None:
 
 def _orthonormal(q: Buffer, a: Buffer) -> None:
     m, n = dims(a)
-    scales, work = allocate("scales", float, (n,)), _workspace(1 + _BLOCK * n)
+    scales, work = allocate("scales", float, (n,)), _workspace(1 + 64 * n)
     _copy(a, q)
     _fortran("dgeqrf", "", m, n, *_at(q), scales, *work, cell(0))
     _fortran("dorgqr", "", m, n, n, *_at(q), scales, *work, cell(0))
