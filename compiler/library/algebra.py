@@ -6,8 +6,7 @@ from ..types import MATRIX
 from .arrays import Array, is_small, matrix, require_equal, vector
 from .reductions import OF_TWO_VECTORS
 from .registry import function
-from .shapes import as_matrix as as_matrix
-from .shapes import square_size as square_size
+from .shapes import as_matrix, square_size
 
 TOLERANCE = 1e-8  # Stan's, for symmetry, for sums that must be 1 and the like.
 
