@@ -19,7 +19,7 @@ from .grammar.source import Source
 from .inits import InitSource, read_init
 from .plugins import Array, Backend, Doubt, Minibatch, Native, build_options, describe_options, discover
 from .plugins.options import unknown
-from .plugins.target import Init, native_per_thread
+from .plugins.target import Hierarchies, Init, native_per_thread
 from .results import Fit, Run, Variable, judge
 
 Engine = Literal["native", "autograd"]
@@ -216,6 +216,12 @@ class _Target:
 
     def minibatch(self, size: int) -> Minibatch:
         return Minibatch(*self._compiled.minibatch(size, self._engine))
+
+    def hierarchies(self) -> Hierarchies:
+        return self._compiled.hierarchies()
+
+    def recentred(self, weights: Array) -> Native:
+        return self._compiled.hierarchies().recentred(weights, self._compiled.native(self._engine))
 
     def explain(self, x: Array) -> BmodError | None:
         return self._compiled.explain(x)

@@ -19,6 +19,7 @@ from .engines.entries import AutogradEntry, Entry, NativeEntry, Vector
 from .engines.native.context import padded
 from .engines.native.jit import Processor, host
 from .engines.native.prepared import Prepared, Routine
+from .hierarchies import WEIGHTS, Hierarchies, Maps, find_layers
 from .ir import Const
 from .ir.analysis import Name, free, with_arguments
 from .ir.statements import Block
@@ -64,7 +65,7 @@ class CompiledModel:
         with room_to_recurse():
             self._program = lowered = lower(program, _ranges(program, data), jacobian)
             early, self._late = pipeline.split_log_joint(lowered)
-            self._prepared = self._prepare(early, self._late, {})
+            self._prepared = self._prepare(early, self._late, {WEIGHTS: np.empty(0)})
 
         known = self._prepared.scalar
         self.dim, self._row_size = int(known(lowered.position.shape[0])), int(known(lowered.row.shape[0]))
@@ -84,6 +85,8 @@ class CompiledModel:
         self.outputs = tuple(outputs)
         self._reference_inputs: dict[Name, Any] | None = None
         self._batched: BatchedModel | None = None
+        self._hierarchies: Hierarchies | None = None
+        self._checked = program
 
     def _prepare(self, early: Block, late: Block, more_inputs: Mapping[Name, Any]) -> Prepared:
         program, rng = self._program, np.random.default_rng(self._seed)
@@ -117,6 +120,17 @@ class CompiledModel:
                     self._program, self._prepared.integer, self._prepare, self._width
                 )
             return self._batched.minibatch(size, engine, self.explain)
+
+    def hierarchies(self) -> Hierarchies:
+        """It raises if there are none."""
+        with self._lock, room_to_recurse():
+            if self._hierarchies is None:
+                shapes = {each.name: each.shape for each in self.outputs}
+                maps = Maps(self._checked, find_layers(self._checked), self._program.data, shapes)
+                self._hierarchies = Hierarchies(maps, self._prepared, self._width)
+        if not self._hierarchies.variables:
+            raise BmodError("no parameter has a location-scale prior that depends on other parameters")
+        return self._hierarchies
 
     def explain(self, x: Vector) -> BmodError | None:
         """Which statement rejects `x` or fails there, and why."""

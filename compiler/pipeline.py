@@ -60,9 +60,7 @@ def density(
     block = prune(simplify(hoist(block)), [target])
     if gradient:
         block = differentiate(vectorise(block, width), copy, target, adjoint)
-    block = _expanded(
-        multiply_logarithms(_vectorised(block, [target, adjoint], width), target), [target, adjoint]
-    )
+    block = finished(block, [target, adjoint], target, width)
 
     # The caller's arrays have no padding, so the work is on copies.
     point, value, slope = (
@@ -81,14 +79,25 @@ def density(
 
 def explanation(program: Lowered) -> ir.Block:
     """The log joint with every check in its place and its words, but without the model's own printing."""
-    silent = ir.rewrite(
+    quiet = ir.rewrite(
         lambda s: () if isinstance(s, ir.Print) and not s.for_fault else (s,), program.log_joint
     )
-    return plain(_summed(silent, program.target))
+    return plain(_summed(quiet, program.target))
 
 
 def generation(program: Lowered, width: int) -> ir.Block:
     return _expanded(_vectorised(_forwarded(program.generate), [program.row], width), [program.row])
+
+
+def silent(block: ir.Block, known: Mapping[Expr, Expr], results: Sequence[Name]) -> ir.Block:
+    """A part of the model that runs beside it, and leaves printing and the wording of faults to it."""
+    block = ir.rewrite(lambda s: () if isinstance(s, ir.Print) else (s,), drop_explanations(block, True))
+    return hoist(prune(_in_cells(simplify(block, known)), results))
+
+
+def finished(block: ir.Block, results: Sequence[Name], target: Buffer, width: int) -> ir.Block:
+    """The last passes, for code that runs at every step of a sampler."""
+    return _expanded(multiply_logarithms(_vectorised(block, results, width), target), results)
 
 
 def plain(block: ir.Block) -> ir.Block:

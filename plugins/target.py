@@ -1,7 +1,7 @@
 """What a backend sees of a model: a log density over unconstrained vectors."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, NoReturn, Protocol, cast
 
 import numpy as np
@@ -48,6 +48,35 @@ class Minibatch(NamedTuple):
     total: int  # The number of rows in the data.
 
 
+class Hierarchies(Protocol):
+    """The elements whose location-scale prior depends on other parameters, and other coordinates y for them.
+
+    Where an element's prior has the precision p and the mean m, and its weights are a, b and h,
+
+        x = (a p m + h) / P + y / sqrt(P),  with P = a p + b.
+
+    So (0, 1, 0) leaves it centred, (1, 0, 0) makes it non-centred, and (1, b, h) standardises it under
+    the likelihood exp(h x - b x^2 / 2). `weights` has these three rows, and a column for each element;
+    neither a nor b may be negative, nor P zero. Points come in rows too.
+    """
+
+    @property
+    def variables(self) -> Mapping[str, range]:
+        """The coordinates of each such parameter, parents first."""
+
+    @property
+    def places(self) -> NDArray[np.int64]:
+        """Those coordinates, one for each element."""
+
+    def priors(self, x: Array) -> tuple[Array, Array, Array]:
+        """For each point and element: p, p m, and the slope of the log prior. All are 0 without a prior."""
+
+    def to_model(self, weights: Array, y: Array) -> tuple[Array, Array]:
+        """The points x, and what the recentred log density has over the model's at each."""
+
+    def from_model(self, weights: Array, x: Array) -> Array: ...
+
+
 class Target(Protocol):
     """A log density, Jacobian included. Its value is -inf at a point that the model rejects."""
 
@@ -76,6 +105,12 @@ class Target(Protocol):
 
     def minibatch(self, size: int) -> Minibatch:
         """A fresh batch of `size` rows. If the likelihood does not factorise, a `BmodError` says why."""
+
+    def hierarchies(self) -> Hierarchies:
+        """If the model has none, a `BmodError` says so. Asking compiles nothing."""
+
+    def recentred(self, weights: Array) -> Native:
+        """A fresh entry to the density of the `Hierarchies`' y. Other weights need no new compilation."""
 
     def explain(self, x: Array) -> BmodError | None:
         """Which statement rejects `x` and why, if one does."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from bmod.grammar.errors import BmodError
 from bmod.plugins import Array, Minibatch, Native, Target
-from bmod.plugins.target import native_per_thread
+from bmod.plugins.target import Hierarchies, native_per_thread
 
 
 class SupervisedTarget:
@@ -44,6 +44,12 @@ class SupervisedTarget:
         batch = self._target.minibatch(size)
         self._watched(batch.native)
         return batch
+
+    def hierarchies(self) -> Hierarchies:
+        return self._target.hierarchies()
+
+    def recentred(self, weights: Array) -> Native:
+        return self._watched(self._target.recentred(weights))
 
     def _watched(self, native: Native) -> Native:
         with self._lock:

@@ -50,6 +50,7 @@ class Lowered:
     log_joint: Block  # From `position`, adds to `target`.
     generate: Block  # From `position` to `row`.
     unconstrain: Block  # From the parameters in `row` to `position`.
+    data: Mapping[typed.Symbol, Value]  # With the transformed data, for code that is lowered later.
 
 
 def lower(program: typed.Program, ranges: Ranges, jacobian: bool = True) -> Lowered:
@@ -75,12 +76,21 @@ def lower(program: typed.Program, ranges: Ranges, jacobian: bool = True) -> Lowe
         stages = _Stages(
             program, scope, parameters, outputs, Buffer("x", float, (dim,)), Buffer("row", float, (width,))
         )
-        later = [
+        log_joint, generate, unconstrain = [
             record(stage)
             for stage in (partial(stages.log_joint, jacobian), stages.generate, stages.unconstrain)
         ]
     places = (stages.position, scope.target, stages.row, stages.wanted)
-    return Lowered(inputs, tuple(outputs.values()), *places, tuple(prepare), *later)
+    return Lowered(
+        inputs,
+        tuple(outputs.values()),
+        *places,
+        tuple(prepare),
+        log_joint,
+        generate,
+        unconstrain,
+        scope.values,
+    )
 
 
 def _declarations(body: tuple[typed.Statement, ...]) -> Iterator[typed.Declaration]:

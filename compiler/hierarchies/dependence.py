@@ -1,0 +1,102 @@
+"""Which variables decide which, in the typed AST, and the part of a program that computes some of them.
+
+A variable counts as a whole and at all times, so the answers err on the side of dependence.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Set
+from dataclasses import replace
+
+from ..checking import typed
+from ..checking.traversal import Node, called_name, parts, walk
+from ..lowering.syntax import jumps
+
+Body = tuple[typed.Statement, ...]
+
+_SIZES = {"size", "num_elements", "rows", "cols", "dims"}
+
+
+class Dependence:
+    def __init__(self, program: typed.Program) -> None:
+        self._parameters = {node.symbol for node in program.parameters}
+        self._sources: dict[typed.Symbol, set[typed.Symbol]] = defaultdict(set)
+        # For each statement, the variables that decide whether and how often it runs.
+        self.guards: dict[int, set[typed.Symbol]] = {}
+        self._visit(program.parameters + program.transformed_parameters + program.model, set())
+
+    def mentions(self, roots: Iterable[Node]) -> set[typed.Symbol]:
+        found, pending = set(), list(roots)
+        while pending:
+            match node := pending.pop():
+                case typed.Variable(symbol=symbol):
+                    found.add(symbol)
+                case typed.LibraryCall(arguments=(typed.Variable(symbol=symbol),)) if (
+                    called_name(node) in _SIZES and symbol in self._parameters
+                ):
+                    pass
+                case _ if isinstance(node, typed.TargetValue) or called_name(node).endswith("_lp"):
+                    found |= self._parameters  # It may read the log density so far.
+                case _:
+                    pending += parts(node)
+        return found
+
+    def behind(self, symbols: Iterable[typed.Symbol]) -> set[typed.Symbol]:
+        """The variables, and all that decide their values."""
+        found, pending = set(), list(symbols)
+        while pending:
+            if (symbol := pending.pop()) not in found:
+                found.add(symbol)
+                pending += self._sources[symbol]
+        return found
+
+    def parameters_behind(self, symbols: Iterable[typed.Symbol]) -> set[typed.Symbol]:
+        return self.behind(symbols) & self._parameters
+
+    def _visit(self, body: Body, guards: set[typed.Symbol]) -> None:
+        for node in body:
+            self.guards[id(node)] = guards
+            inputs = guards | self.mentions(
+                each for each in parts(node) if isinstance(each, typed.Expression)
+            )
+            if isinstance(node, typed.For | typed.ForEach | typed.While):
+                inputs |= self.mentions(_jump_conditions(node.body))
+            if symbol := _written(node):
+                self._sources[symbol] |= inputs
+            self._visit(tuple(each for each in parts(node) if isinstance(each, typed.Statement)), inputs)
+
+
+def sliced(body: Body, symbols: Set[typed.Symbol], instead: Callable[[typed.Statement], Body]) -> Body:
+    """The statements that set `symbols`, and what `instead` puts for the rest, in their loops and branches."""
+
+    def cut(node: typed.Statement) -> Body:
+        match node:
+            case typed.If(then=then, otherwise=otherwise):
+                then, otherwise = (sliced(side, symbols, instead) for side in (then, otherwise))
+                return (replace(node, then=then, otherwise=otherwise),) * bool(then or otherwise)
+            case typed.Scope(body=inner):
+                inner = sliced(inner, symbols, instead)
+                return (replace(node, body=inner),) * bool(inner)
+            case typed.For(body=inner) | typed.ForEach(body=inner) | typed.While(body=inner):
+                inner = sliced(inner, symbols, instead)
+                works = any(isinstance(each, typed.CallStatement) or _written(each) for each in walk(inner))
+                return (replace(node, body=inner),) * works
+        return (node,) if isinstance(node, typed.Jump) or _written(node) in symbols else instead(node)
+
+    return tuple(kept for node in body for kept in cut(node))
+
+
+def variable_of(place: typed.Expression) -> typed.Symbol | None:
+    """The variable under any number of brackets."""
+    while isinstance(place, typed.Indexed):
+        place = place.operand
+    return place.symbol if isinstance(place, typed.Variable) else None
+
+
+def _written(node: Node) -> typed.Symbol | None:
+    if isinstance(node, typed.Declaration | typed.For | typed.ForEach):
+        return node.symbol
+    return variable_of(node.place) if isinstance(node, typed.Assignment) else None
+
+
+def _jump_conditions(body: Body) -> Iterator[typed.Expression]:
+    return (node.condition for node in walk(body) if isinstance(node, typed.If) and jumps((node,)))
