@@ -66,7 +66,7 @@ class Dependence:
 
 
 def sliced(body: Body, symbols: Set[typed.Symbol], instead: Callable[[typed.Statement], Body]) -> Body:
-    """The statements that set `symbols`, and what `instead` puts for the rest, in their loops and branches."""
+    """The statements that set `symbols`, and what `instead` gives for others, in their loops and branches."""
 
     def cut(node: typed.Statement) -> Body:
         match node:

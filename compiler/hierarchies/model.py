@@ -19,12 +19,16 @@ from ..passes import vectorise
 from .entry import RecentredEntry
 from .maps import WEIGHTS, Maps
 
+# Up to this many elements, fast code would take longer to compile than it saves in a run.
+_FEW = 32
+
 
 class Hierarchies:
     """`bmod.plugins.target.Hierarchies` says what the methods mean."""
 
     def __init__(self, maps: Maps, prepared: Prepared, width: int) -> None:
-        self._maps, self._prepared, self._width = maps, prepared, width
+        self._maps, self._prepared, self._optimise = maps, prepared, maps.count > _FEW
+        self._width = width if self._optimise else 1
         self._routines: dict[str, Routine] = {}
         self._known, self._lock = prepared.whole_numbers(), threading.Lock()
         self.variables = maps.variables
@@ -93,7 +97,7 @@ class Hierarchies:
             emit(ir.Allocate(y, None), *(ir.Primitive("copy", each, (given,)) for each in (y, x)))
             emit(ir.Allocate(total, Const(0.0)), *pipeline.finished(block, [x, total], total, self._width))
             out[0] = total[()]
-        return self._prepared.compile((given, x, out), tuple(body), by_rows=True)
+        return self._prepared.compile((given, x, out), tuple(body), self._optimise, by_rows=True)
 
     def _backward(self) -> Routine:
         """From y, and the model's gradient at its x, to the gradient with respect to y."""
@@ -112,7 +116,7 @@ class Hierarchies:
                 emit(ir.Allocate(copy, None), ir.Primitive("copy", copy, (source,)))
             emit(*pipeline.finished(tuple(sweep), [adjoint], total, self._width))
             emit(ir.Primitive("copy", gradient, (adjoint,)))
-        return self._prepared.compile((given, seed, gradient), tuple(body))
+        return self._prepared.compile((given, seed, gradient), tuple(body), self._optimise)
 
 
 def _vector(name: str, size: int) -> Buffer:
