@@ -22,6 +22,7 @@ from .engines.native.prepared import Prepared, Routine
 from .hierarchies import WEIGHTS, Hierarchies, Maps, find_layers
 from .ir import Const
 from .ir.analysis import Name, free, with_arguments
+from .ir.cost import operations
 from .ir.statements import Block
 from .library.arrays import SMALL
 from .lowering import Lowered, lower
@@ -110,7 +111,9 @@ class CompiledModel:
         if engine == "autograd":
             return AutogradEntry(self.dim, self.log_joint, gradient)
         routine = self._routine(self._gradient if gradient else self._value)
-        return NativeEntry(self.dim, routine.address, self._prepared.context(), self.explain)
+        entry = NativeEntry(self.dim, routine.address, self._prepared.context(), self.explain)
+        entry.operations = routine.operations
+        return entry
 
     def minibatch(self, size: int, engine: str = "native") -> Minibatch:
         """The prior plus the likelihood of `size` weighted rows. It raises if that does not factorise."""
@@ -217,7 +220,10 @@ class CompiledModel:
             self._prepared.whole_numbers(),
             specialise_sizes(self._late, self._prepared.values),
         )
-        return self._prepared.compile(*pipeline.density(self._program, late, known, self._width, gradient))
+        arguments, body = pipeline.density(self._program, late, known, self._width, gradient)
+        routine = self._prepared.compile(arguments, body)
+        routine.operations = operations(body)
+        return routine
 
     def _explanation(self) -> Routine:
         return self._prepared.compile(

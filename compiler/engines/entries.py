@@ -25,6 +25,8 @@ _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
 class Entry(ABC):
     """For one thread at a time, except `cancel`."""
 
+    operations = 1e4  # Roughly what a call takes. This guess is for an entry whose code was not counted.
+
     def __init__(self, dim: int, function: int, context: int) -> None:
         self.function, self.context = function, context
         self._call = _SIGNATURE(function)

@@ -24,6 +24,8 @@ _SCRATCH_PER_DATA_BYTE = 8
 class Routine:
     """One compiled function. Calling it releases the GIL."""
 
+    operations = 0.0  # Counted only where a sampler weighs it against its own work.
+
     def __init__(self, library: Library, name: str, arguments: int) -> None:
         self._library, self.address = library, library.address(name)
         self.call: Callable[..., int] = ctypes.CFUNCTYPE(
