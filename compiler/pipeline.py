@@ -85,8 +85,9 @@ def explanation(program: Lowered) -> ir.Block:
     return plain(_summed(quiet, program.target))
 
 
-def generation(program: Lowered, width: int) -> ir.Block:
-    return _expanded(_vectorised(_forwarded(program.generate), [program.row], width), [program.row])
+def generation(program: Lowered, known: Mapping[Expr, Expr], width: int) -> ir.Block:
+    block = fuse(prune(_in_cells(simplify(program.generate, known)), [program.row]))
+    return _expanded(_vectorised(block, [program.row], width), [program.row])
 
 
 def silent(block: ir.Block, known: Mapping[Expr, Expr], results: Sequence[Name]) -> ir.Block:

@@ -143,11 +143,15 @@ class _Stages:
 
     def log_joint(self, jacobian: bool) -> None:
         target = self.data.target
-        execute(self.program.model, self._transform(target, target if jacobian else cell(0.0, "jacobian")))
+        scope = self._constrain(target, target if jacobian else cell(0.0, "jacobian"))
+        _run_block(self.program.transformed_parameters, scope)
+        execute(self.program.model, scope)
 
     def generate(self) -> None:
-        scope = self._transform(target := cell(0.0, "target"), target)
-        self._output(self.program.parameters + self.program.transformed_parameters, scope)
+        scope = self._constrain(target := cell(0.0, "target"), target)
+        self._output(self.program.parameters, scope)
+        _run_block(self.program.transformed_parameters, scope)
+        self._output(self.program.transformed_parameters, scope)
         with when(self.wanted[()].ne(0)):
             _run_block(self.program.generated_quantities, scope)
             self._output(self.program.generated_quantities, scope)
@@ -166,13 +170,12 @@ class _Stages:
         constraint.unconstrain(value, lambda i, free: self.position.__setitem__(offset + i, free), scope)
         scope.values[output.symbol] = value
 
-    def _transform(self, target: Buffer, jacobian: Buffer) -> Scope:
+    def _constrain(self, target: Buffer, jacobian: Buffer) -> Scope:
         scope = replace(self.data, values=dict(self.data.values), target=target, jacobian=jacobian)
         for constraint, offset in self.parameters:
             with at_site(Site(constraint.node.span)):
                 value = constraint.constrain(lambda i, offset=offset: self.position[offset + i], scope)  # type: ignore[misc]
             scope.values[constraint.node.symbol] = value
-        _run_block(self.program.transformed_parameters, scope)
         return scope
 
     def _output(self, body: tuple[typed.Statement, ...], scope: Scope) -> None:

@@ -8,7 +8,7 @@ import pytest
 from compiling import compiled, engines
 from scipy import special, stats
 
-from bmod.compiler.engines.native import prepared
+from bmod.compiler.engines.native import context, prepared
 from bmod.grammar.errors import DataError, EvaluationError
 
 
@@ -165,16 +165,6 @@ def test_print_goes_to_standard_error_once_in_each_engine(capsys):
         assert capsys.readouterr().err == "a=0.25 {x} [[1,2],[3,4]]\n"
 
 
-def test_a_rejected_draw_loses_only_its_generated_quantities():
-    model = compiled(
-        'parameters { real a; } generated quantities { real b = 2 * a; if (a > 1) reject("at ", a); }'
-    )
-    generated = model.generate(np.array([[0.5], [2], [0.75], [3]]), np.random.default_rng(0))
-    np.testing.assert_array_equal(generated.values["a"], [0.5, 2, 0.75, 3])
-    np.testing.assert_array_equal(generated.values["b"], [1, np.nan, 1.5, np.nan])
-    assert (generated.failures, generated.first_failure.message) == (2, "reject: at 2")
-
-
 def test_bounds_transform_both_ways():
     model = compiled(
         "parameters { real lo; array[2] real<lower=lo, upper=5> b; real<offset=1, multiplier=2> c; }"
@@ -219,3 +209,29 @@ def test_rows_of_a_few_sizes_each_keep_their_own():
     native, reference = (engine(x) for engine in engines(model))
     assert native[0] == pytest.approx(expected)
     np.testing.assert_allclose(native[1], reference[1])
+
+
+def test_scratch_memory_grows_and_transformed_data_draws_the_same_again(monkeypatch):
+    text = """
+        functions {
+          real deep(real a, int n) { return n ? sin(deep(linspaced_vector(n, 1, 2)[n] * a, n - 1)) : a; }
+        }
+        transformed data { real first = normal_rng(0, 1); vector[900] ones = rep_vector(1, 900); }
+        parameters { real a; }
+        model { real s = a; for (i in 1:900) s = sin(s) * ones[i]; target += first * s + deep(a, 30); }"""
+    expected = compiled(text).native().value_and_grad(np.ones(1))
+    monkeypatch.setattr(context, "_FIRST_SIZE", 8)
+    assert compiled(text).native().value_and_grad(np.ones(1)) == expected
+
+
+@pytest.mark.parametrize("copies", [1, 300_000])  # Too few draws to optimise for, and enough.
+def test_a_rejected_draw_keeps_the_blocks_before_the_one_that_rejects_it(copies):
+    model = compiled("""
+        parameters { real a; } transformed parameters { real<lower=0> b = a; }
+        generated quantities { real c = 2 * a; if (a > 1) reject("at ", a); }""")
+    generated = model.generate(
+        np.repeat([[2], [-1], [0.5]], [1, 1, copies], axis=0), np.random.default_rng(0)
+    )
+    found = [generated.values[name][[0, 1, -1]] for name in "abc"]
+    np.testing.assert_array_equal(found, [[2, -1, 0.5], [2, np.nan, 0.5], [np.nan, np.nan, 1]])
+    assert (generated.failures, generated.first_failure.message) == (2, "reject: at 2")

@@ -7,6 +7,7 @@ import pytest
 from compiling import BASELINE, compiled, processors
 from scipy import special
 
+from bmod.compiler import outputs
 from bmod.compiler.engines.native import jit
 
 RNG = np.random.default_rng(0)
@@ -72,11 +73,16 @@ FUNCTIONS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def always_optimise(monkeypatch):
+    monkeypatch.setattr(outputs, "_WORTH_OPTIMISING", 0)
+
+
 def evaluate(call, x, processor):
     text = (
         f"data {{ int N; }} parameters {{ vector[N] x; }} transformed parameters {{ vector[N] y = {call}; }}"
     )
-    return compiled(text, processor, N=len(x)).constrain(x)["y"]
+    return compiled(text, processor, N=len(x)).generate(x[None], None).values["y"][0]
 
 
 @pytest.mark.parametrize("call", FUNCTIONS)

@@ -4,6 +4,7 @@ import ctypes
 import math
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,16 +12,18 @@ from numpy.typing import NDArray
 
 from ...ir import statements as ir
 from ...ir.values import Kind
-from ..faults import Printer, describe
-from .layout import PADDING, REGIONS, Field, Tables
+from ..faults import Error, Printer, describe
+from .layout import GROW, PADDING, REGIONS, Field, Tables
 
 Result = TypeVar("Result")
 
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64, ctypes.c_void_p)
+_FIRST_SIZE = 2**24  # Bytes in a region, of which only the pages that are touched take memory.
+_GROWTH = 8
 
 
 def padded(size: int, dtype: Any = np.float64) -> NDArray[Any]:
-    """Memory that SIMD code may use, aligned to a cache line. Pages cost nothing until they are touched."""
+    """Memory that SIMD code may use, aligned to a cache line."""
     block = np.empty(size + 2 * PADDING + 8, dtype)
     start = PADDING + -block.ctypes.data // 8 % 8
     return block[start : start + size]
@@ -28,60 +31,80 @@ def padded(size: int, dtype: Any = np.float64) -> NDArray[Any]:
 
 def view(address: int, kind: Kind, shape: Sequence[int]) -> NDArray[Any]:
     size = math.prod(shape)
-    return np.frombuffer(
-        memoryview((ctypes.c_char * (8 * size)).from_address(address)), np.dtype(kind), size
-    ).reshape(shape)
+    memory = memoryview((ctypes.c_char * (8 * size)).from_address(address))
+    return np.frombuffer(memory, np.dtype(kind), size).reshape(shape)
 
 
 class _Host:
-    """What generated code asks Python to do."""
+    """What generated code asks Python to do. It is apart from the context, which then is in no cycle."""
 
-    def __init__(self, tables: Tables) -> None:
-        self._tables, self.printer = tables, Printer()
+    def __init__(self, tables: Tables, limit: int, heap: int) -> None:
+        self.tables, self.limit, self.printer = tables, limit, Printer()
+        self.fields = np.zeros(Field.COUNT, np.int64)
         self.fault: BaseException | None = None
+        self.on_restart: Callable[[], None] = lambda: None
+        self._regions: dict[Field, NDArray[Any]] = {}
+        for region in REGIONS:
+            self._resize(region, _FIRST_SIZE + heap * (region == Field.HEAP))
+
+    def _resize(self, region: Field, size: int) -> None:
+        memory = self._regions[region] = padded(min(size, self.limit) // 8)
+        self.fields[region : region + 2] = memory.ctypes.data, memory.ctypes.data + memory.nbytes
 
     def serve(self, number: int, address: int) -> int:
         try:
-            match statement := self._tables.callbacks[number]:
-                case ir.Print(value=value):
-                    self.printer.write(
-                        statement, 0 if value is None else view(address, value.kind, ()).item()
-                    )
-                case ir.Host(function, inputs, outputs):
-                    count = sum(1 + len(buffer.shape) for buffer in inputs + outputs)
-                    words = iter(view(address, int, (count,)).tolist())
-                    with np.errstate(all="ignore"):
-                        function(
-                            *[
-                                view(next(words), b.kind, [next(words) for _ in b.shape])
-                                for b in inputs + outputs
-                            ]
-                        )
+            if number == GROW:
+                return self._grow(ctypes.c_int32.from_address(address).value)
+            self._carry_out(self.tables.callbacks[number], address)
         except BaseException as fault:  # ctypes would swallow it, even Ctrl-C.
             self.fault = fault
             return 1
         return 0
 
+    def _grow(self, status: int) -> int:
+        region = self.tables.full.get(status)
+        if region is None or self._regions[region].nbytes >= self.limit // 8 * 8:
+            return 1
+        try:
+            self._resize(region, _GROWTH * self._regions[region].nbytes)
+        except MemoryError:
+            self.limit = self._regions[region].nbytes
+            return 1
+        self.on_restart()
+        return 0
+
+    def _carry_out(self, statement: ir.Print | ir.Host, address: int) -> None:
+        if isinstance(statement, ir.Print):
+            value = statement.value
+            return self.printer.write(statement, 0 if value is None else view(address, value.kind, ()).item())
+        buffers = statement.inputs + statement.outputs
+        words = iter(view(address, int, [sum(1 + len(each.shape) for each in buffers)]).tolist())
+        arrays = [view(next(words), each.kind, [next(words) for _ in each.shape]) for each in buffers]
+        with np.errstate(all="ignore"):
+            return statement.function(*arrays)
+
 
 class Context:
-    """For one thread at a time. Each region of scratch memory may grow to `limit` bytes."""
+    """For one thread at a time.
 
-    def __init__(self, tables: Tables, shared: NDArray[np.int64], limit: int) -> None:
-        self._tables, self._shared, self._limit = tables, shared, limit
-        self._regions = [padded(limit // 8) for _ in REGIONS]
-        self._host = _Host(tables)
-        self._callback = _CALLBACK(self._host.serve)
-        self._fields = np.zeros(Field.COUNT, np.int64)
+    When a region of scratch memory is full it grows, up to `limit` bytes, and the routine starts again.
+    """
+
+    def __init__(self, tables: Tables, shared: NDArray[np.int64], limit: int, heap: int = 0) -> None:
+        """`heap` is how many bytes the heap is expected to need."""
+        self._shared, self._host = shared, _Host(tables, limit, heap)
+        self._fields, self._callback = self._host.fields, _CALLBACK(self._host.serve)
         self._fields[Field.SHARED] = shared.ctypes.data
         self._fields[Field.CALLBACK] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
-        for field, region in zip(REGIONS, self._regions, strict=True):
-            self._fields[field : field + 2] = region.ctypes.data, region.ctypes.data + region.nbytes
         self.address: int = self._fields.ctypes.data
         self.inputs: dict[object, NDArray[Any]] = {}
 
-    def use_random(self, rng: np.random.Generator) -> None:
-        self._rng = rng
-        self._fields[Field.RANDOM] = rng.bit_generator.ctypes.bit_generator.value
+    def use_random(self, rng: np.random.Generator, rewind: bool = False) -> None:
+        """With `rewind`, a routine that starts again draws the same numbers again."""
+        self._generator = generator = rng.bit_generator
+        self._fields[Field.RANDOM] = generator.ctypes.bit_generator.value
+        if rewind:
+            self._host.on_restart = partial(setattr, generator, "state", generator.state)
 
     def cancel(self) -> None:
         self._fields[Field.CANCELLED] = 1
@@ -90,14 +113,15 @@ class Context:
     def cancelled(self) -> bool:
         return bool(self._fields[Field.CANCELLED])
 
-    def error(self, status: int, category: type[Any]) -> Any:
+    def error(self, status: int, category: type[Error]) -> Error:
         """The error for the status that the last call returned."""
-        if self._host.fault:
-            raise self._host.fault
-        fault, kinds = self._tables.faults[abs(status) - 1]
+        host = self._host
+        if host.fault:
+            raise host.fault
+        fault, kinds = host.tables.faults[abs(status) - 1]
         words = self._fields[Field.FAULT_VALUES :]
         values = [(words.view(np.float64) if kind is float else words)[k] for k, kind in enumerate(kinds)]
-        return describe(fault, values, self._host.printer, category, limit=f"{self._limit / 2**30:.1f} GiB")
+        return describe(fault, values, host.printer, category, limit=f"{host.limit / 2**30:.2g} GiB")
 
     def interruptibly(self, work: Callable[[], Result]) -> Result:
         """Python sees Ctrl-C only between calls, so on the main thread long work runs on another."""

@@ -15,7 +15,7 @@ from ...ir.analysis import Name
 from ...ir.values import Buffer, Const, Index, Kind
 from . import blas, simd
 from .assembly import TYPES, Function, literal
-from .layout import CANCELLED, DEEPEST_RECURSION, OUT_OF_MEMORY, REGIONS, Field, Tables
+from .layout import CANCELLED, DEEPEST_RECURSION, GROW, OUT_OF_MEMORY, REGIONS, Field, Tables
 
 _LONG_LOOP = 1000  # A loop that may be longer looks for a cancellation in each iteration.
 
@@ -26,7 +26,9 @@ class Module:
         self.declarations: dict[str, str] = {}
         self._functions: list[Function] = []
         self._procedures: dict[ir.Procedure, str] = {}
-        self.cancelled, self.out_of_memory = tables.status(CANCELLED), tables.status(OUT_OF_MEMORY)
+        self.cancelled = tables.status(CANCELLED)
+        self.full = {region: tables.status(OUT_OF_MEMORY) for region in REGIONS}
+        tables.full.update({status: region for region, status in self.full.items()})
 
     def text(self) -> str:
         unlikely = '!0 = !{!"branch_weights", i32 100000, i32 1}'
@@ -42,7 +44,7 @@ class Module:
         emitter.statements(body)
         for export in exports:
             emitter.code.do(f"store {_type_of(export)} {emitter.get(export)}, ptr {emitter.slot(export)}")
-        emitter.code.do("ret i32 0")
+        emitter.finish(again=f"call i32 @{name}(ptr %context{pointers})")
 
     def over_rows(self, name: str, routine: str, arguments: Sequence[Buffer]) -> None:
         """Call a routine on successive rows of its vector arguments.
@@ -64,7 +66,7 @@ class Module:
             )
             emitter.succeed(code.let(f"call i32 @{routine}(ptr %context{rows})"))
             emitter.update("%left", "-1", int)
-        code.do("ret i32 0")
+        emitter.finish()
 
     def procedure(self, procedure: ir.Procedure) -> str:
         if procedure not in self._procedures:
@@ -75,7 +77,7 @@ class Module:
             emitter.ensure(emitter.code.let(f"icmp sle i64 %depth, {DEEPEST_RECURSION}"), too_deep)
             emitter.block(procedure.body)
             emitter.save_tops()
-            emitter.code.do("ret i32 0")
+            emitter.finish()
         return self._procedures[procedure]
 
     def _begin(self, header: str, top: int, depth: str, exports: Collection[Name] = ()) -> Emitter:
@@ -90,6 +92,7 @@ class Emitter:
     def __init__(self, module: Module, code: Function, depth: str, exports: Collection[Name]) -> None:
         self.module, self.code, self.depth, self.exports = module, code, depth, exports
         self.names: dict[Name, str] = {}
+        self.status = code.variable("i32")
         self.tops = {region: code.variable("ptr") for region in REGIONS}
 
     def field(self, field: int, type: str = "ptr") -> str:
@@ -141,7 +144,9 @@ class Emitter:
     def reserve(self, region: Field, elements: str | int) -> str:
         start = self.top(region)
         end = self.code.offset(start, elements)
-        self.ensure(self.code.let(f"icmp ule ptr {end}, {self.field(region + 1)}"), self.module.out_of_memory)
+        self.may_retry(
+            self.code.let(f"icmp ule ptr {end}, {self.field(region + 1)}"), self.module.full[region]
+        )
         self.code.do(f"store ptr {end}, ptr {self.tops[region]}")
         return start
 
@@ -155,7 +160,24 @@ class Emitter:
             self.code.do(f"ret i32 {status}")
 
     def succeed(self, status: str) -> None:
-        self.ensure(self.code.let(f"icmp eq i32 {status}, 0"), status)
+        self.may_retry(self.code.let(f"icmp eq i32 {status}, 0"), status)
+
+    def may_retry(self, condition: str, status: int | str) -> None:
+        """As `ensure`, for a status that may mean that a region is full."""
+        with self.code.unless(condition):
+            self.code.do(f"store i32 {status}, ptr {self.status}")
+            self.code.do("br label %failed")
+
+    def finish(self, again: str | None = None) -> None:
+        """`again` is the call that starts afresh, once Python has made more room."""
+        code = self.code
+        code.do("ret i32 0")
+        code.start("failed")
+        if again:
+            refused = code.let(f"call i32 {self.field(Field.CALLBACK)}(i64 {GROW}, ptr {self.status})")
+            with code.unless(code.let(f"icmp ne i32 {refused}, 0")):
+                code.do(f"ret i32 {code.let(again)}")
+        code.do(f"ret i32 {code.let(f'load i32, ptr {self.status}')}")
 
     def poll(self) -> None:
         self.ensure(

@@ -28,6 +28,7 @@ class Field(IntEnum):
 
 
 REGIONS = (Field.HEAP, Field.TAPE, Field.PASSED)
+GROW = -1  # The number of the callback that takes a status, and succeeds if it made room to try again.
 
 CANCELLED = ir.Fault("the evaluation was cancelled", None, "fatal")
 OUT_OF_MEMORY = ir.Fault("the model needs more scratch memory than the limit of {limit}", None, "fatal")
@@ -40,6 +41,7 @@ class Tables:
     slots: dict[Name, int] = field(default_factory=dict)
     faults: list[tuple[ir.Fault, tuple[Kind, ...]]] = field(default_factory=list)
     callbacks: list[ir.Print | ir.Host] = field(default_factory=list)
+    full: dict[int, Field] = field(default_factory=dict)  # The statuses that mean that a region is full.
 
     def status(self, fault: ir.Fault, kinds: tuple[Kind, ...] = ()) -> int:
         """A new status: positive if the fault only rejects the point, and negative if it is fatal."""

@@ -2,12 +2,13 @@
 
 import ctypes
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bmod.grammar.errors import DataError
+from bmod.grammar.nesting import room_to_recurse
 
 from ...ir import statements as ir
 from ...ir.analysis import Name
@@ -17,7 +18,9 @@ from .emitter import Module
 from .jit import Library, Processor
 from .layout import Tables
 
-_LEAST_SCRATCH = 2**32  # Bytes of address space for each region; only what is used takes memory.
+Built = TypeVar("Built")
+
+_LEAST_SCRATCH = 2**32  # The limit on each region, in bytes.
 _SCRATCH_PER_DATA_BYTE = 8
 
 
@@ -47,13 +50,16 @@ class Prepared:
         self._tables = Tables({name: slot for slot, name in enumerate({**inputs, **dict.fromkeys(exports)})})
         self._shared = np.zeros(len(self._tables.slots), np.int64)
         self._arrays = [self._bind(self._shared, name, value) for name, value in inputs.items()]
-        self._limit = _LEAST_SCRATCH + _SCRATCH_PER_DATA_BYTE * sum(array.nbytes for array in self._arrays)
+        for_data = _SCRATCH_PER_DATA_BYTE * sum(array.nbytes for array in self._arrays)
+        self._limit = _LEAST_SCRATCH + for_data
+        self._built: dict[tuple[object, ...], Any] = {}
 
         routine = self.compile(
             (), prepare, optimise=False, exports=[name for name in exports if name not in inputs]
         )
-        self._context = context = self.context()  # Its heap holds the exported buffers.
-        context.use_random(rng)
+        # Its heap holds the exported buffers.
+        self._context = context = Context(self._tables, self._shared, self._limit, for_data)
+        context.use_random(rng, rewind=True)
         if status := context.interruptibly(lambda: routine.call(context.address)):
             raise context.error(status, DataError)
 
@@ -75,6 +81,15 @@ class Prepared:
     def integer(self, value: Expr) -> int | None:
         """The value of an integer, if it is an input or an export."""
         return int(self.scalar(value)) if value in self._tables.slots else None
+
+    def once(self, build: Callable[..., Built], *arguments: object) -> Built:
+        """What a method builds, the first time that any thread asks for it."""
+        key = (build.__qualname__, *arguments)
+        if key not in self._built:
+            with room_to_recurse():  # It holds a lock.
+                if key not in self._built:
+                    self._built[key] = build(*arguments)
+        return cast(Built, self._built[key])
 
     def compile(
         self,
