@@ -19,6 +19,7 @@ from .passes import (
     multiply_logarithms,
     prune,
     redirect_sums,
+    share_primitives,
     simplify,
     split_buffers,
     stage,
@@ -120,7 +121,7 @@ def _in_terms(program: Lowered) -> ir.Block:
 
 
 def _forwarded(block: ir.Block) -> ir.Block:
-    return _in_cells(simplify(block))
+    return share_primitives(_in_cells(simplify(block)))
 
 
 def _in_cells(block: ir.Block) -> ir.Block:

@@ -61,7 +61,7 @@ def outer_product(a: Array, b: Array) -> Array:
 def matrix_product(a: Array, b: Array) -> Array:
     require_conformable(a, b)
     rows, inner = a.shape
-    if not (is_small(inner) and all(map(is_small, b.shape[1:]))):
+    if not is_small(inner if b.type != MATRIX else inner * b.shape[1]):
         return from_buffer(primitives.matmul(in_buffer(a), in_buffer(b)), b)
     # Short sums stay lazy, so that they fuse with the loop that uses them.
     a, b = a.stored() if b.type == MATRIX else a, b.stored()

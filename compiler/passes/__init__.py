@@ -5,6 +5,7 @@ from .fuse import fuse
 from .hoist import hoist
 from .logarithms import multiply_logarithms
 from .rows import compress_rows
+from .share import share_primitives
 from .simplify import simplify
 from .sizes import specialise_sizes
 from .split import split_buffers
@@ -20,6 +21,7 @@ __all__ = [
     "multiply_logarithms",
     "prune",
     "redirect_sums",
+    "share_primitives",
     "simplify",
     "specialise_sizes",
     "split_buffers",

@@ -3,8 +3,12 @@
 from dataclasses import replace
 
 from ..ir import statements as ir
-from ..ir.analysis import is_independent
+from ..ir.analysis import defined, is_independent
+from ..ir.linear import Linear
+from ..ir.operations import OPERATIONS
 from ..ir.values import Const
+
+_SCATTERED = 2  # What moving one element into or out of its lane costs, in additions.
 
 
 def vectorise(block: ir.Block, width: int) -> ir.Block:
@@ -15,6 +19,7 @@ def vectorise(block: ir.Block, width: int) -> ir.Block:
             isinstance(statement, ir.For)
             and statement.lanes == 1
             and _is_flat(statement)
+            and _pays(statement)
             and is_independent(statement)
         ):
             return (replace(statement, lanes=_lanes(statement, width)),)
@@ -28,6 +33,19 @@ def _is_flat(loop: ir.For) -> bool:
         isinstance(inner, ir.For | ir.While) or (isinstance(inner, ir.Allocate) and inner.buffer.shape)
         for inner in ir.walk(loop.body)
     )
+
+
+def _pays(loop: ir.For) -> bool:
+    """Lanes gain on arithmetic and on neighbouring elements, and lose on elements that lie apart."""
+    own, gain = defined((loop,)), 0
+    for statement in loop.within:
+        if isinstance(statement, ir.Let) and statement.result.kind is float:
+            gain += OPERATIONS[statement.result.name].cost
+        elif isinstance(statement, ir.Load | ir.Write) and not own.isdisjoint(statement.index):
+            *outer, last = statement.index
+            moving = {term: k for term, k in Linear.of(last).terms.items() if term in own}
+            gain += 1 if moving == {loop.counter: 1} and own.isdisjoint(outer) else -_SCATTERED
+    return gain >= 0
 
 
 def _lanes(loop: ir.For, width: int) -> int:

@@ -7,7 +7,21 @@ import pytest
 
 from bmod.compiler import passes
 from bmod.compiler.autodiff import differentiate
-from bmod.compiler.ir import Buffer, Const, allocate, cell, check, exp, log, loop, require, sin, total, when
+from bmod.compiler.ir import (
+    Buffer,
+    Const,
+    allocate,
+    cell,
+    check,
+    exp,
+    log,
+    loop,
+    primitives,
+    require,
+    sin,
+    total,
+    when,
+)
 from bmod.compiler.ir.analysis import is_independent
 from bmod.compiler.ir.builder import building
 from bmod.compiler.ir.printer import show
@@ -428,3 +442,22 @@ def test_a_row_of_either_size_gets_a_body_of_its_own():
             target += %6
         """,
     )
+
+
+def test_a_loop_that_only_moves_scattered_elements_stays_scalar():
+    assert "lanes" not in show(
+        passes.vectorise(built(lambda: [DX.add(X[GROUP[i]], GROUP[i]) for i in loop(N)]), 4)
+    )
+
+
+@pytest.mark.parametrize(("changed", "factorings"), [(False, 1), (True, 2)])
+def test_a_primitive_is_shared_unless_its_input_has_changed(changed, factorings):
+    @built
+    def block():
+        matrix = Buffer("matrix", float, (N, N))
+        primitives.cholesky(matrix)
+        if changed:
+            matrix[0, 0] = 1.0
+        primitives.cholesky(matrix)
+
+    assert show(passes.share_primitives(block)).count("cholesky(matrix)") == factorings

@@ -4,7 +4,7 @@ from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
-from autograd.extend import defjvp, defvjp, primitive
+from autograd.extend import defjvp, defjvp_argnums, defvjp, defvjp_argnums, primitive
 from autograd.tracer import getval, isbox
 
 
@@ -15,6 +15,28 @@ def _group_sums(values: Any, groups: Any, count: int) -> Any:
 
 defvjp(_group_sums, lambda sums, values, groups, count: lambda seed: seed[groups])
 defjvp(_group_sums, "same")
+
+
+@primitive  # type: ignore[untyped-decorator]
+def _joined(*parts: Any) -> Any:
+    """As `anp.concatenate`, whose reverse step is quadratic in the number of parts."""
+    return np.concatenate(parts)
+
+
+def _unjoined(positions: Any, whole: Any, parts: Any, _: Any) -> Any:
+    ends = np.cumsum([0, *map(len, parts)])
+    return lambda seed: [seed[ends[k] : ends[k + 1]] for k in positions]
+
+
+defvjp_argnums(_joined, _unjoined)
+defjvp_argnums(
+    _joined, lambda positions, tangents, whole, parts, _: _joined(*_placed(positions, tangents, parts))
+)
+
+
+def _placed(positions: Any, tangents: Any, parts: Any) -> list[Any]:
+    given = dict(zip(positions, tangents, strict=True))
+    return [given[k] if k in given else np.zeros(len(part)) for k, part in enumerate(parts)]
 
 
 def spread(value: Any, count: int) -> Any:
@@ -48,7 +70,7 @@ class Memory:
         parts = [self._gather(owners[group[0]], index[group], places[group]) for group in groups]
         if len(parts) <= 1:
             return parts[0] if parts else self._plain[index]
-        return anp.concatenate(parts)[np.argsort(order)]
+        return _joined(*parts)[np.argsort(order)]
 
     def _gather(self, owner: int, index: Any, places: Any) -> Any:
         if owner < 0:
