@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,10 +13,10 @@ from . import pipeline
 from .engines.entries import Vector
 from .engines.native.context import padded
 from .engines.native.prepared import Prepared, Routine
-from .ir.analysis import work
+from .ir.cost import operations
 from .lowering import Lowered, Variable
 
-_WORTH_OPTIMISING = 5e6  # Statements run in all: about as long as the optimiser itself takes.
+_WORTH_OPTIMISING = 5e6  # Operations in all, which take about as long as the optimiser does.
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,8 +73,7 @@ class Outputs:
     def generate(self, positions: Vector, rng: np.random.Generator | None) -> Generated:
         """Without `rng`, it stops before the generated quantities."""
         count, context = len(positions), self._prepared.context()
-        is_long = count * work(self._program.generate, self._prepared.whole_numbers()) > _WORTH_OPTIMISING
-        routine = self._prepared.once(self._generation, is_long)
+        routine = self._prepared.once(self._generation, count * self._operations > _WORTH_OPTIMISING)
         points, rows = (padded(count * size).reshape(count, size) for size in (self.dim, self._row_size))
         points[...] = positions
         if rng:
@@ -101,6 +101,10 @@ class Outputs:
         return Generated(
             {v.name: rows[:, v.columns].reshape(count, *v.shape) for v in self.variables}, *outcome
         )
+
+    @cached_property
+    def _operations(self) -> float:
+        return operations(self._program.generate, self._prepared.whole_numbers())
 
     def _generation(self, optimise: bool) -> Routine:
         program, known = self._program, self._prepared.whole_numbers()

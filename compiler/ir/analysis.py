@@ -9,8 +9,6 @@ from .values import Buffer, Const, Expr, Index, Op
 
 Name = Expr | Buffer
 
-_UNKNOWN_LENGTH = 1000.0
-
 
 def defined(block: ir.Block) -> set[Name]:
     return {name for statement in ir.walk(block) for name in statement.defines}
@@ -72,20 +70,6 @@ def sources(
 def varying_with(block: ir.Block, *arguments: Name) -> set[Name]:
     """The *dynamic* names: those that depend on the parameters, or on an effect. The others are *static*."""
     return reachable(inverted(sources(block)), (*arguments, ir.PASSED, ir.WORLD))
-
-
-def work(block: ir.Block, known: Mapping[Expr, Expr]) -> float:
-    """Roughly how many statements run. A loop whose length is not `known` counts as long."""
-    total = 0.0
-    for statement in block:
-        times = _UNKNOWN_LENGTH if isinstance(statement, ir.While | ir.Call | ir.Primitive) else 1.0
-        if isinstance(statement, ir.For):
-            form = Linear.of(statement.counter.count)
-            times = abs(form.constant) + sum(
-                abs(known[t].high) if t in known else _UNKNOWN_LENGTH for t in form.terms
-            )
-        total += times * (1 + sum(work(inner, known) for inner in statement.blocks))
-    return total
 
 
 def is_independent(loop: ir.For) -> bool:
