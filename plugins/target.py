@@ -29,6 +29,10 @@ class Native(Protocol):
     @property
     def context(self) -> int: ...
 
+    @property
+    def operations(self) -> float:
+        """Roughly the instructions of one call. Unlike a time, it is the same in every run."""
+
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         """Call `function`, and raise its fault if it has one."""
 

@@ -19,7 +19,7 @@ FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, DOUBLES, DOUBLES, D
 
 
 class ToyNative:
-    context = 0
+    context, operations = 0, 1000.0
 
     def __init__(self, target):
         self.target, self.error = target, None
@@ -71,6 +71,9 @@ class ToyTarget:
 
     def value(self, x):
         return self.value_and_grad(x)[0]
+
+    def hierarchies(self):
+        raise EvaluationError("a toy has no hierarchies")
 
     def explain(self, x):
         return EvaluationError(f"the toy rejects {x}") if self.value(x) == -np.inf else None
