@@ -1,9 +1,9 @@
 """Calls and operators, once their arguments have types."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from bmod.grammar import ast
+from bmod.grammar.records import record
 from bmod.grammar.source import Span
 
 from ..library import OVERLOADS, Overload, resolve
@@ -36,7 +36,7 @@ _BINARY = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class OverloadedName(typed.Expression):
     """A user's function as an argument. Which overload it means is known once the call is resolved."""
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from bmod.grammar.errors import BmodError
+from bmod.grammar.records import Structural, record
 from bmod.grammar.source import Span
 
 from ..types import Type
@@ -52,76 +53,76 @@ class Function:
     body: tuple[Statement, ...] = field(default=(), repr=False)
 
 
-@dataclass(frozen=True, slots=True)
-class Expression:
+@record
+class Expression(Structural):
     span: Span = field(compare=False, repr=False)
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Number(Expression):
     value: int | float
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Variable(Expression):
     symbol: Symbol
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Promotion(Expression):
     """Integers as reals, in a scalar or an array."""
 
     operand: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class LibraryCall(Expression):
     overload: Overload
     arguments: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class UserCall(Expression):
     function: Function
     arguments: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class FunctionName(Expression):
     """The function that a higher-order library function is to call."""
 
     function: Function
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Logical(Expression):
     operator: Literal["&&", "||"]
     left: Expression
     right: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Conditional(Expression):
     condition: Expression
     then: Expression
     otherwise: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Stack(Expression):
     """`{a, b}` or `[a, b]`: elements of one type, along a new first axis."""
 
     elements: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Slice:
+@record
+class Slice(Structural):
     first: Expression | None
     last: Expression | None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Indexed(Expression):
     """One pair of brackets. An index is an `int`, an `array[] int` or a slice."""
 
@@ -129,17 +130,17 @@ class Indexed(Expression):
     indices: tuple[Expression | Slice, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TargetValue(Expression):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Statement:
+@record
+class Statement(Structural):
     span: Span = field(compare=False, repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Declaration(Statement):
     symbol: Symbol
     sizes: tuple[Expression, ...]  # One for each axis: `cov_matrix[K]` has K twice.
@@ -148,7 +149,7 @@ class Declaration(Statement):
     value: Expression | None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Assignment(Statement):
     """`place` is a variable under any number of brackets. `a += b` arrives as `a = a + b`."""
 
@@ -156,7 +157,7 @@ class Assignment(Statement):
     value: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Increment(Statement):
     """`target +=` or `jacobian +=`, of a value of any shape."""
 
@@ -164,8 +165,8 @@ class Increment(Statement):
     jacobian: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Truncation:
+@record
+class Truncation(Structural):
     """The bounds of `T[lower, upper]`, of the outcome's scalar type, and the log CDFs that they need.
 
     `lcdf` is there if `upper` is, and `lccdf` if `lower` is or the library has one. Each takes one
@@ -178,7 +179,7 @@ class Truncation:
     lccdf: Overload | Function | None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Tilde(Statement):
     """`y ~ family(...)`, as the call `family_lpdf(y | ...)`."""
 
@@ -186,38 +187,38 @@ class Tilde(Statement):
     truncation: Truncation | None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CallStatement(Statement):
     call: LibraryCall | UserCall
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Message(Statement):
     kind: Literal["print", "reject", "fatal_error"]
     parts: tuple[str | Expression, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Scope(Statement):
     """Braces, or a `profile` block."""
 
     body: tuple[Statement, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class If(Statement):
     condition: Expression
     then: tuple[Statement, ...]
     otherwise: tuple[Statement, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class While(Statement):
     condition: Expression
     body: tuple[Statement, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class For(Statement):
     symbol: Symbol
     first: Expression
@@ -225,21 +226,21 @@ class For(Statement):
     body: tuple[Statement, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ForEach(Statement):
     symbol: Symbol
     container: Expression
     body: tuple[Statement, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Jump(Statement):
     kind: Literal["break", "continue", "return"]
     value: Expression | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Program:
+@record
+class Program(Structural):
     data: tuple[Declaration, ...]
     transformed_data: tuple[Statement, ...]
     parameters: tuple[Declaration, ...]

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
+from bmod.grammar.records import record
 from bmod.grammar.source import Span
 
 from .values import Buffer, Const, Counter, Expr, Index, Op
@@ -78,7 +79,7 @@ class Statement:
 Block: TypeAlias = tuple[Statement, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Let(Statement):
     result: Op
 
@@ -91,7 +92,7 @@ class Let(Statement):
         return (self.result,)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Allocate(Statement):
     buffer: Buffer
     fill: Const | None
@@ -107,7 +108,7 @@ class Allocate(Statement):
     defines = writes
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Load(Statement):
     result: Expr
     buffer: Buffer
@@ -126,7 +127,7 @@ class Load(Statement):
         return (self.buffer,)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Write(Statement):
     buffer: Buffer
     index: Index
@@ -153,7 +154,7 @@ class Multiply(Write):
     """`cell *= value`, in a SIMD loop. Only the last pass makes these."""
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class For(Statement):
     counter: Counter
     body: Block
@@ -174,7 +175,7 @@ class For(Statement):
         return (self.body,)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class While(Statement):
     """Runs its body as long as the cell `going` is true."""
 
@@ -190,7 +191,7 @@ class While(Statement):
         return (self.body,)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class If(Statement):
     condition: Expr
     then: Block
@@ -205,7 +206,7 @@ class If(Statement):
         return self.then, self.otherwise
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Check(Statement):
     condition: Expr
     fault: Fault
@@ -220,7 +221,7 @@ class Check(Statement):
         return (WORLD,) * self.fault.message.endswith("{said}")
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Primitive(Statement):
     """One of `primitives.PRIMITIVES`, from whole buffers to a buffer that nothing has written yet."""
 
@@ -239,7 +240,7 @@ class Primitive(Statement):
         return (self.output,)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Host(Statement):
     """A call of Python, with the inputs and then the outputs as NumPy arrays. It is for data alone."""
 
@@ -256,7 +257,7 @@ class Host(Statement):
         return self.outputs
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Effect(Statement):
     """A statement whose order matters among those on the same channel."""
 
@@ -269,7 +270,7 @@ class Effect(Statement):
     writes = reads
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Push(Effect):
     values: tuple[Expr, ...]
 
@@ -278,7 +279,7 @@ class Push(Effect):
         return self.values
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Pop(Effect):
     """Undoes one whole push."""
 
@@ -289,7 +290,7 @@ class Pop(Effect):
         return self.results
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Draw(Effect):
     """A call of `random_<name>` in NumPy's C interface."""
 
@@ -306,7 +307,7 @@ class Draw(Effect):
         return (self.result,)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Print(Effect):
     """Text and then a value, for the user to see or else for the message of the next fault."""
 
@@ -328,7 +329,7 @@ class Procedure:
     body: Block = field(default=(), repr=False)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Call(Effect):
     procedure: Procedure
 

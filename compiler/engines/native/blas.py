@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from bmod.grammar.records import record
 
 from ...ir import kernels
 from ...ir import statements as ir
@@ -51,7 +52,7 @@ def _suits_loops(call: ir.Primitive) -> bool:
     return all(size.high <= SMALL for buffer in call.inputs for size in buffer.shape)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _Routine(ir.Primitive):
     """A call of Fortran, which takes every argument by reference."""
 
