@@ -1,13 +1,17 @@
 """The parts that Hamiltonian samplers share: integrator, metric, adaptation, warm-up and report."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from bmod.plugins import option
+
+Centring = Literal["auto", "centred", "noncentred"]
 
 
 @dataclass(frozen=True)
 class HamiltonianOptions:
     target_accept: float = option(0.8, "Mean acceptance that warm-up aims for; higher takes smaller steps.")
+    centring: Centring = option("auto", "How hierarchies are sampled; centred leaves them as written.")
 
     def __post_init__(self) -> None:
         if not 0 < self.target_accept < 1:

@@ -23,9 +23,10 @@ class HmcOptions(HamiltonianOptions):
 
 
 def _load(target: Target, options: HmcOptions) -> Sampler[Any]:
+    from ..hamiltonian.recentring import recentring
     from .sampler import Hmc  # Deferred: listing the backends must not load kernels.
 
-    return Hmc(target, options)
+    return recentring(target, options.centring, lambda recentred: Hmc(recentred, options))
 
 
 HMC = Backend("hmc", "Hamiltonian Monte Carlo with a tuned, jittered path length", HmcOptions, _load)

@@ -21,9 +21,10 @@ class NutsOptions(HamiltonianOptions):
 
 
 def _load(target: Target, options: NutsOptions) -> Sampler[Any]:
+    from ..hamiltonian.recentring import recentring
     from .sampler import Nuts  # Deferred: listing the backends must not load kernels.
 
-    return Nuts(target, options)
+    return recentring(target, options.centring, lambda recentred: Nuts(recentred, options))
 
 
 NUTS = Backend("nuts", "No-U-Turn Hamiltonian Monte Carlo", NutsOptions, _load, warmup=400)

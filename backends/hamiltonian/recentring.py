@@ -1,0 +1,177 @@
+"""Runs a sampler in the coordinates that suit a model's hierarchies, and hands back the model's own.
+
+It watches the sampler's warm-up. When the draws call for another centring, warm-up starts again in the new
+coordinates from where the chains are, since nothing that it has learnt carries over.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol, cast
+
+import numpy as np
+from numpy.random import Generator
+
+from bmod.grammar.errors import BmodError
+from bmod.plugins import Array, Batch, Chains, Native, Report, Sampler, Target
+from bmod.plugins.target import Hierarchies, native_per_thread
+
+from . import Centring
+from .centring import Sample, centred
+
+_FIRST_LOOK, _FEWEST_ITERATIONS = 0.12, 20  # A share of warm-up, and a floor under it.
+_LOOKS, _MOST_DELAYS = 2, 3
+_MOST_DRAWS = 160  # Of all chains together, at one look.
+_MOST_CHANGES = 4  # One reaches one more level of a nested hierarchy.
+
+
+class Hamiltonian(Sampler[Any], Protocol):
+    def warm_up(self, chains: Chains[Any], n: int) -> None: ...
+
+    def report(self, chains: list[Any]) -> Report: ...
+
+
+def recentring(target: Target, choice: Centring, load: Callable[[Target], Hamiltonian]) -> Sampler[Any]:
+    try:
+        hierarchies = None if choice == "centred" else target.hierarchies()
+    except BmodError:
+        hierarchies = None
+    return _Recentring(target, hierarchies, choice, load) if hierarchies else load(target)
+
+
+class _Recentred:
+    """As much of a `Target` as a Hamiltonian sampler uses."""
+
+    def __init__(self, target: Target, weights: Array) -> None:
+        self.dim, self._target, self._weights = target.dim, target, weights
+        self._own_native = native_per_thread(cast(Target, self))
+        self.calls: list[None] = []  # Appending is safe on any thread.
+
+    def native(self, gradient: bool = True) -> Native:
+        return self._target.recentred(self._weights)
+
+    def value_and_grad(self, y: Array) -> tuple[float, Array]:
+        self.calls.append(None)
+        return self._own_native().value_and_grad(y)
+
+    def explain(self, y: Array) -> BmodError | None:
+        return self._target.explain(self._target.hierarchies().to_model(self._weights, y[np.newaxis])[0][0])
+
+
+class _Changed(Exception):
+    """Ends a warm-up whose coordinates are out of date."""
+
+
+class _Watched:
+    """The chains of one warm-up, of which `look` sees the latest draws each time their number has doubled.
+
+    A few times, `look` may answer that the chains are still on their way in, and that look does not count.
+    """
+
+    def __init__(self, chains: Chains[Any], n: int, look: Callable[[Array, bool], bool]) -> None:
+        self.states, self._chains, self._look = chains.states, chains, look
+        self._draws: list[list[Array]] = [[] for _ in self.states]
+        self._done, self._due = 0, max(_FEWEST_ITERATIONS, _FIRST_LOOK * n)
+        self._looks, self._delays = _LOOKS, _MOST_DELAYS
+
+    def run(self, step: Callable[[Any, int, Generator], object], n: int) -> None:
+        draws = {id(state): own for state, own in zip(self.states, self._draws, strict=True)}
+
+        def noted(state: Any, count: int, rng: Generator) -> None:
+            draws[id(state)].append(cast(Batch, step(state, count, rng)).positions)
+
+        self._chains.run(noted if self._looks else step, n)
+        self._done += n
+        if self._looks and self._done >= self._due:
+            first, stride = self._done // 2, -(-self._done * len(self.states) // (2 * _MOST_DRAWS))
+            recent = np.concatenate([np.concatenate(own)[first::stride] for own in self._draws])
+            if self._look(recent, self._delays > 0):
+                self._looks, self._due = self._looks - 1, 2 * self._done
+            else:
+                self._delays, self._due = self._delays - 1, 1.5 * self._done
+
+
+class _Recentring:
+    def __init__(
+        self,
+        target: Target,
+        hierarchies: Hierarchies,
+        choice: Centring,
+        load: Callable[[Target], Hamiltonian],
+    ) -> None:
+        self._model, self._hierarchies, self._choice, self._load = target, hierarchies, choice, load
+        self._target, self._sampler = target, load(target)
+        self._weights, self._changes = centred(len(hierarchies.places)), 0
+        self._spent = 0  # Gradients in the warm-ups that were given up.
+
+    def init(self, start: Array, rng: Generator) -> Any:
+        return self._sampler.init(start, rng)
+
+    def warm_up(self, chains: Chains[Any], n: int) -> None:
+        if self._choice == "noncentred":
+            self._change(chains, Sample.at(self._hierarchies, self._positions(chains.states)).noncentred())
+        while self._choice == "auto" and self._changes < _MOST_CHANGES:
+            try:
+                return self._sampler.warm_up(_Watched(chains, n, partial(self._look, chains)), n)
+            except _Changed:
+                pass
+        return self._sampler.warm_up(chains, n)
+
+    def advance(self, state: Any, n: int, rng: Generator) -> Batch:
+        batch = self._sampler.advance(state, n, rng)
+        if not self._changes:
+            return batch
+        # The energy stays that of the coordinates in which the chain moves, since E-BFMI is about those.
+        x, log_jacobian = self._hierarchies.to_model(self._weights, batch.positions)
+        return Batch(x, {**batch.stats, "lp": batch.stats["lp"] - log_jacobian})
+
+    def report(self, states: list[Any]) -> Report:
+        report, shares = self._sampler.report(states), dict[str, list[float]]()
+        if self._changes:
+            found = iter(Sample.at(self._hierarchies, self._positions(states)).shares(self._weights).round(3))
+            for name, own in self._hierarchies.variables.items():
+                shares[name] = [float(next(found)) for _ in own]
+        return replace(
+            report,
+            choices={**report.choices, "centring": shares},
+            native_evaluations=self._spent + report.native_evaluations + self._direct_calls(),
+            findings=(*report.findings, *[_in_words(shares)] * bool(shares)),
+        )
+
+    def _look(self, chains: Chains[Any], draws: Array, may_wait: bool) -> bool:
+        sample, old = Sample.at(self._hierarchies, self._in_model(draws)), self._weights
+        values, gradients = map(np.array, zip(*map(self._target.value_and_grad, draws), strict=True))
+        with np.errstate(all="ignore"):  # A lost chain's figures may overflow.
+            new = sample.fitted(old, gradients[:, self._hierarchies.places])
+            if may_wait and not sample.has_arrived(old, new, values, self._target.dim):
+                return False
+            if not sample.is_better(old, new, self._target.dim):
+                return True
+        self._change(chains, new)
+        raise _Changed
+
+    def _change(self, chains: Chains[Any], weights: Array) -> None:
+        starts = self._hierarchies.from_model(weights, self._positions(chains.states))
+        self._spent += self._sampler.report(chains.states).native_evaluations + self._direct_calls()
+        self._weights, self._changes = weights, self._changes + 1
+        self._target = cast(Target, _Recentred(self._model, weights))
+        self._sampler = self._load(self._target)
+        chains.states[:] = [self._sampler.init(start, np.random.default_rng(0)) for start in starts]
+
+    def _direct_calls(self) -> int:
+        """bmod counts those of the model itself."""
+        return len(cast(_Recentred, self._target).calls) if self._changes else 0
+
+    def _positions(self, states: list[Any]) -> Array:
+        return self._in_model(np.array([state.position for state in states]))
+
+    def _in_model(self, points: Array) -> Array:
+        return self._hierarchies.to_model(self._weights, points)[0] if self._changes else points
+
+
+def _in_words(shares: dict[str, list[float]]) -> str:
+    parts = []
+    for name, own in shares.items():
+        least, most = f"{min(own):.2f}", f"{max(own):.2f}"
+        parts.append(f"{name} {least}" + f" to {most}" * (most != least))
+    return f"Recentred for sampling (0 is non-centred, 1 is as written): {', '.join(parts)}."
