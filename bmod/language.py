@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from inspect import signature
 from typing import Any
 
+# isort: off
 from .compiler.ir import (
     Expr, Scalar, cell, check, choose, cos, detach, digamma, draw, erfc, exp, expm1, floor, lgamma, log,
     log1p, loop, maximum, minimum, repeat, require, select, sin, sqrt, tanh, total, when,

@@ -28,7 +28,7 @@ def starting_point(
     failed: list[Array] = []
     for x in points:
         value, slope = target.value_and_grad(x) if gradient else (target.value(x), np.zeros(0))
-        if np.isfinite(value) and np.isfinite(slope).all() and np.isfinite(x).all():
+        if np.isfinite(value) and np.isfinite(slope).all():
             usable.append((value, x))
         else:
             failed.append(x)
@@ -67,8 +67,6 @@ def _no_start(target: Target, x: Array) -> BmodError:
     if target.init:
         message = "the initial values do not work"
         hint = "give values that are strictly inside their bounds, and that the model accepts"
-    if not np.isfinite(x).all():
-        return EvaluationError(f"{message}: one is infinite, or on its bound", hint=hint)
     if cause := target.explain(x):
         return EvaluationError(f"{message}: {cause.message}", cause.span, cause.hint or hint)
     value = target.value(x)

@@ -32,7 +32,7 @@ class Metropolis:
 
     def warm_up(self, chains: Chains[Chain], n: int) -> None:
         with np.errstate(all="ignore"):  # The draws of an improper target overflow.
-            WarmUp(chains, self.advance, self._target.value, n, self._options.thin).run()
+            WarmUp(chains, self.advance, self._target, n, self._options.thin).run()
 
     def advance(self, chain: Chain, n: int, rng: Generator) -> Batch:
         native, dim = self._native(), self._target.dim

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.random import Generator
 
-from bmod.plugins import Array, Chains
+from bmod.plugins import Array, Chains, Target
 from bmod.plugins.diagnostics import diagnose
 
 from .chain import Chain, Shapes
@@ -24,6 +24,7 @@ _OPENING = (0.0, 0.025, 0.05, 0.075, 0.1, 0.125, 0.15, 0.175, 0.2)
 _LEARNING = (0.2, 0.25, 0.3, 0.4, 0.7)
 _TUNED, _THINNING = 0.76, (0.8, 0.88, 1.0)
 _LEAST_DRAWS = 10
+_SCOUTING_RADII, _SCOUTING = (2.0, 4.0, 8.0, 16.0), (0.0, 0.015, 0.035, 0.06)
 _MOST_REPEATS = 12
 _WINDOWS_RECALLED = 10
 _NEGLIGIBLE = 10.0  # A rise in log density.
@@ -37,16 +38,20 @@ class WarmUp:
         self,
         chains: Chains[Chain],
         advance: Callable[[Chain, int, Generator], object],
-        value: Callable[[Array], float],
+        target: Target,
         n: int,
         thin: int | None,
     ) -> None:
-        self._chains, self._advance, self._value = chains, advance, value
+        self._chains, self._advance, self._target = chains, advance, target
         self._n, self._fixed_thin = n, thin
+        self._scouted: list[Shapes] = []
         self._earlier: deque[Shapes] = deque(maxlen=_WINDOWS_RECALLED * len(chains.states))
 
     def run(self) -> None:
         self._set(tuning=True, thin=self._fixed_thin or 1)
+        if not self._target.init and len(self._chains.states[0].ladder) == 1:
+            for radius in _SCOUTING_RADII:
+                self._scout(radius)
         for repeat in range(_MOST_REPEATS + 1):
             self._set(extra_iterations=repeat * int(_OPENING[-1] * self._n))
             levels = np.array([self._learn(*shares) for shares in pairwise(_OPENING)])
@@ -66,6 +71,26 @@ class WarmUp:
             self._window(*shares)
             self._rethin(apart=False, least=least)
         self._begin_window(0)
+
+    def _scout(self, radius: float) -> None:
+        """A copy of each chain runs briefly from a random point, to learn the shape of a mode near it."""
+
+        def scatter(scout: Chain, _: int, rng: Generator) -> None:
+            x = rng.uniform(-radius, radius, self._target.dim)
+            if np.isfinite(value := self._target.value(x)):
+                scout.positions[0], scout.replicas["log_density"] = x, value
+
+        states = self._chains.states
+        chains, states[:] = states[:], deepcopy(states)
+        self._chains.run(scatter, 1)
+        for shares in pairwise(_SCOUTING):
+            self._earlier.clear()
+            self._learn(*shares)
+        self._scouted += self._earlier
+        self._earlier.clear()
+        for chain, scout in zip(chains, states, strict=True):
+            chain.tally["evaluations"] = scout.tally["evaluations"]
+        states[:] = chains
 
     def _set(self, **fields: int) -> None:
         for chain in self._chains.states:
@@ -123,9 +148,11 @@ class WarmUp:
 
     def _share_shapes(self) -> None:
         states = self._chains.states
-        shapes = pooled([chain.shapes for chain in states], self._earlier, self._value)
+        shapes = pooled(
+            [chain.shapes for chain in states], [*self._scouted, *self._earlier], self._target.value
+        )
         states[:] = [chain._replace(shapes=shapes) for chain in states]
-        self._set(tuning=False, leaping=bool(self._earlier))
+        self._set(tuning=False, leaping=len(self._earlier) > 0)
 
 
 def refusal_rates(chain: Chain) -> Array:

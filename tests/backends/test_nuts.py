@@ -1,36 +1,19 @@
 import numpy as np
 import pytest
-from scipy import special, stats
+from laws import assert_mean, assert_reversible, assert_unbiased, ridge_and_log_gamma
+from scipy import stats
 from toy_targets import ToyTarget, sample, standard_normal
 
 from bmod.plugins import OptionError
 from bmod.plugins.diagnostics import diagnose
 
 
-def assert_mean(values, expected):
-    """Within four Monte Carlo standard errors."""
-    figures = diagnose(values)
-    assert np.all(np.abs(figures.mean - expected) < 4 * figures.mcse_mean), (figures.mean, expected)
-
-
-def ridge_and_log_gamma(x, gradient):
-    """Two standard normals with correlation 0.99, and the logarithm of a gamma(3, 1)."""
-    gradient[0] = (0.99 * x[1] - x[0]) / (1 - 0.99**2)
-    gradient[1] = (0.99 * x[0] - x[1]) / (1 - 0.99**2)
-    gradient[2] = 3 - np.exp(x[2])
-    return (x[0] * gradient[0] + x[1] * gradient[1]) / 2 + 3 * x[2] - np.exp(x[2])
-
-
 @pytest.mark.parametrize("options", [{}, {"target_accept": 0.55}, {"max_depth": 3}])
-def test_a_long_run_has_no_bias(options):
+def test_a_long_run_is_reversible_and_has_no_bias(options):
     draws = sample(ToyTarget(ridge_and_log_gamma, 3, fast=True), options=options, draws=25_000)
-    a, b, log_gamma = np.moveaxis(draws.positions, 2, 0)
 
-    assert_mean(a, 0)
-    assert_mean((a + b) ** 2, 2 * 1.99)
-    assert_mean((a - b) ** 2, 2 * 0.01)
-    assert_mean(log_gamma, special.digamma(3))
-    assert_mean(np.exp(log_gamma) < 1, stats.gamma.cdf(1, 3))
+    assert_unbiased(draws)
+    assert_reversible(draws)
 
 
 def test_the_statistics_describe_the_draws():

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from toy_targets import ToyTarget, sample, standard_normal
 
+from bmod.testing import check_backend
+
 
 @pytest.fixture(scope="module")
 def examples(tmp_path_factory):
@@ -24,6 +26,10 @@ def test_the_random_walk_samples_its_target(examples):
     assert draws.positions.shape == (2, 4000, 1)
     assert (draws.positions.mean(), draws.positions.std()) == pytest.approx((0, 1), abs=0.1)
     np.testing.assert_allclose(draws.stats["lp"], -(draws.positions[..., 0] ** 2) / 2)
+
+
+def test_the_random_walk_conforms(examples):
+    check_backend(examples["bmod_backends"]()[0], threads=1)
 
 
 def test_the_kernel_climbs_to_the_mode(examples):

@@ -52,3 +52,46 @@ def test_ctrl_c_stops_work_that_would_never_end(backend, threads, left):
             assert f"interrupted with {left} left" in process.stdout.read()
         finally:
             process.kill()
+
+
+ENDLESS = """
+parameters { real x; }
+model {
+  x ~ std_normal();
+  if (abs(x) > 2.5) {  // Beyond every starting point.
+    real y = x;
+    print("looping");
+    while (y < 1e9) y = sin(y);
+    target += y;
+  }
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("backend", "engine"), [("nuts", "native"), ("hmc", "native"), ("mh", "native"), ("mh", "autograd")]
+)
+def test_ctrl_c_stops_an_endless_loop_in_a_compiled_model(backend, engine, tmp_path):
+    (tmp_path / "endless.stan").write_text(ENDLESS)
+    script = f"""
+import threading, bmod
+try:
+    bmod.load("endless.stan").sample("{backend}", engine="{engine}", threads=2, seed=1, progress=False)
+except KeyboardInterrupt:
+    print("interrupted with", threading.active_count() - 1, "left")
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", script],
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            assert any("looping" in line for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(timeout=10) == 0
+            assert "interrupted with 0 left" in process.stdout.read()
+        finally:
+            process.kill()
