@@ -14,7 +14,8 @@ from ..ir.analysis import Name, defined
 from ..ir.builder import building, cell, emit, loops
 from ..ir.operations import OPERATIONS, select
 from ..ir.primitives import PRIMITIVES
-from ..ir.values import Buffer, Const, Counter, Expr, Op, Var
+from ..ir.ranges import has_finite_slope
+from ..ir.values import Buffer, Const, Counter, Expr, Op, Scalar, Var
 from . import tape
 from .activity import active_names
 
@@ -29,6 +30,13 @@ def differentiate(block: ir.Block, position: Buffer, target: Buffer, gradient: B
         sweep.target = target
         return sweep.fused(block)
     return ir.Allocate(sweep.adjoint(target), Const(1.0)), *sweep.fused(block)
+
+
+def _share(result: Op, seed: Expr, partial: Scalar) -> Expr:
+    """A value that nothing depends on passes nothing back, even if its own slope is not finite."""
+    if has_finite_slope(result) or not OPERATIONS[result.name].may_be_singular:
+        return seed * partial
+    return select(seed.eq(0), 0.0, seed * partial)
 
 
 class _Sweep:
@@ -116,7 +124,7 @@ class _Sweep:
         elif partials := OPERATIONS[result.name].partials:
             for argument, partial in zip(result.arguments, partials(result, *result.arguments), strict=True):
                 if argument in self.active:
-                    shares.give(argument, seed * partial)
+                    shares.give(argument, _share(result, seed, partial))
 
     def control(self, statement: ir.For | ir.While | ir.If, overwritten: Set[Buffer]) -> ir.Block:
         forwards, reverses = zip(*(self.taped(inner, overwritten) for inner in statement.blocks), strict=True)

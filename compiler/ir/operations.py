@@ -21,6 +21,11 @@ class Operation:
     gives: Kind | None = None  # None: the kind that it takes.
     cost: int = 20  # Roughly, in additions.
 
+    @property
+    def may_be_singular(self) -> bool:
+        """Whether finite arguments may give it a slope that is not finite, as plain arithmetic cannot."""
+        return self.partials is not None and self.cost > 1
+
 
 def select(condition: Scalar, then: Scalar, otherwise: Scalar) -> Expr:
     """One of two values, both computed. Where the other's derivative may not be finite, use `choose`."""

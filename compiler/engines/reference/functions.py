@@ -44,6 +44,15 @@ def _special(name: str, *arguments: Any) -> Any:
     return getattr(special, name)(*arguments)
 
 
+def _flat_where_not_finite(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Such a result can only be one that the target does without, and its slope must not spoil the rest."""
+    result = function(*arguments)
+    if not isbox(result) or np.all(is_finite := np.isfinite(getval(result))):
+        return result
+    harmless = (_select(is_finite, each, 0.5) for each in arguments)
+    return _select(is_finite, function(*harmless), getval(result))
+
+
 _OWN: dict[str, Callable[..., Any]] = {
     "select": _select,
     "power": _power,
@@ -69,6 +78,8 @@ def operation(name: str) -> Callable[..., Any]:
         function = partial(_special, entry.reference.removeprefix("special."))
     else:
         function = getattr(anp if entry.partials else np, entry.reference)
+    if entry.may_be_singular:
+        return partial(_flat_where_not_finite, function)
     if entry.partials or name == "select":
         return function
     return lambda *arguments: function(*map(getval, arguments))
