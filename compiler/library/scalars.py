@@ -117,8 +117,8 @@ for _name, _scalar, _integer, _forms in (
     ("add", operator.add, operator.add, ("C, C", "C, real", "real, C")),
     ("subtract", operator.sub, operator.sub, ("C, C", "C, real", "real, C")),
     ("multiply", operator.mul, operator.mul, ("C, real", "real, C")),
-    ("divide", operator.truediv, _quotient, ("C, real",)),
-    ("elt_multiply", operator.mul, operator.mul, ("C, C",)),
+    ("divide", operator.truediv, _quotient, ("C, real", "real, C")),
+    ("elt_multiply", operator.mul, operator.mul, ("C, C", "C, real", "real, C")),
     ("elt_divide", operator.truediv, _quotient, ("C, C", "C, real", "real, C")),
 ):
     define(_name, "int, int -> int", _integer)
@@ -143,6 +143,9 @@ for _operand in ("int", "real"):
         "gte": operator.ge,
     }.items():
         define(f"logical_{_name}", f"{_operand}, {_operand} -> int", _scalar)
+
+define("logical_and", "int, int -> int", lambda a, b: a.ne(0) & b.ne(0))
+define("logical_or", "int, int -> int", lambda a, b: a.ne(0) | b.ne(0))
 
 for _name, _constant in {
     "pi": math.pi,

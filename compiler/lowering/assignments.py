@@ -3,9 +3,9 @@
 import math
 
 from ..checking import typed
-from ..ir import require
+from ..ir import loops, require
 from ..ir.values import Index
-from ..library.arrays import Array, Value, at, indices_of, shape_of
+from ..library.arrays import Array, Value, at, shape_of
 from . import expressions
 from .indexing import Selection
 from .scope import Scope
@@ -77,7 +77,8 @@ def _write(variable: Array, chosen: Selection, value: Value, symbol: typed.Symbo
     for room, size in zip(chosen.shape, shape_of(value), strict=False):
         message = f"a value of size {{}} does not fit in '{symbol.name}', where the size must be {{}}"
         require(size.eq(room), message, size, room)
-    for index in indices_of(value):
+    # A scalar that is added goes to every element.
+    for index in value.indices() if isinstance(value, Array) else loops(chosen.shape):
         if adding:
             variable.add(at(value, index), *chosen.locate(*index))
         else:

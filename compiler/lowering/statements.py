@@ -13,7 +13,7 @@ from ..library.arrays import Array, Value
 from . import assignments, densities, expressions
 from .passing import send
 from .scope import Exit, Scope
-from .syntax import jumps
+from .syntax import jumps, may_change
 
 Body = tuple[typed.Statement, ...]
 
@@ -56,6 +56,8 @@ def _statement(node: typed.Statement, scope: Scope) -> None:
                 going[()] = holds = expressions.holds(condition, scope)
                 with when(holds):
                     _iteration(body, scope, going)
+        case typed.For(last=last, body=body) if may_change(last, body):
+            _count_to_moving_end(node, scope)
         case typed.For(first=first, last=last):
             start = expressions.scalar(first, scope)
             _count(node, expressions.scalar(last, scope) - start + 1, lambda i: start + i, scope)
@@ -82,6 +84,16 @@ def _count(node: typed.For | typed.ForEach, count: Expr, item: Callable[[Expr], 
         counter[()], going[()] = i + 1, i + 1 < count
         scope.values[node.symbol] = item(i)
         _iteration(node.body, scope, going)
+
+
+def _count_to_moving_end(node: typed.For, scope: Scope) -> None:
+    """As in Stan, the upper bound is evaluated again before each iteration."""
+    counter = cell(expressions.scalar(node.first, scope), "counter")
+    with repeat() as going:
+        scope.values[node.symbol] = i = counter[()]
+        counter[()], going[()] = i + 1, (holds := i <= expressions.scalar(node.last, scope))
+        with when(holds):
+            _iteration(node.body, scope, going)
 
 
 def _for_each(node: typed.ForEach, items: Array, scope: Scope) -> None:

@@ -5,9 +5,30 @@ from collections.abc import Iterable
 from ..checking import typed
 from ..checking.traversal import Node, called_name, walk
 
+_SIZES = ("size", "rows", "cols", "num_elements", "dims")
+
 
 def mentions(roots: Iterable[Node], symbol: typed.Symbol) -> bool:
     return any(isinstance(node, typed.Variable) and node.symbol is symbol for node in walk(roots))
+
+
+def may_change(expression: typed.Expression, body: Iterable[Node]) -> bool:
+    """Whether the statements assign to something that the expression reads. Sizes never change."""
+    nodes = list(walk([expression]))
+    measured = {
+        id(_root(node.arguments[0]))
+        for node in nodes
+        if isinstance(node, typed.LibraryCall) and node.overload.name in _SIZES
+    }
+    read = {node.symbol for node in nodes if isinstance(node, typed.Variable) and id(node) not in measured}
+    places = (_root(node.place) for node in walk(body) if isinstance(node, typed.Assignment))
+    return any(symbol.reassigned for symbol in read) and any(
+        isinstance(place, typed.Variable) and place.symbol in read for place in places
+    )
+
+
+def _root(node: typed.Expression) -> typed.Expression:
+    return _root(node.operand) if isinstance(node, typed.Indexed) else node
 
 
 def is_repeatable(expression: typed.Expression) -> bool:

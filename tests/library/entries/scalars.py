@@ -26,6 +26,8 @@ ARITHMETIC = [
     value("plus", operator.pos, REALS),
     value("abs", abs, [1, -2]),
     value("logical_negation", operator.not_, 0),
+    value("logical_and", np.logical_and, 2, 1),
+    value("logical_or", np.logical_or, 0, 0),
     *(
         value(f"logical_{name}", test, a, b)
         for name, test, a, b in [
