@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from bmod.grammar.errors import BmodError
 
-from ..library import SUPPORTS
+from ..library.distributions.family import FAMILIES
 from . import messages, names, typed
 from .traversal import walk
+
+Limit = typed.Expression | float
 
 
 def warnings(program: typed.Program) -> tuple[BmodError, ...]:
@@ -27,29 +29,62 @@ def _unused_parameters(program: typed.Program) -> list[BmodError]:
 
 def _missing_bounds(program: typed.Program) -> Iterator[BmodError]:
     unstructured = {each.symbol: each for each in program.parameters if not each.structure}
-    for density in _densities(program.model):
-        family = names.family(density.overload.name)
-        support = SUPPORTS.get(family)
+    for density, truncation in _densities(program.model):
         outcome = density.arguments[0]
         while isinstance(outcome, typed.Indexed):
             outcome = outcome.operand
-        if not (support and isinstance(outcome, typed.Variable) and outcome.symbol in unstructured):
+        if not (isinstance(outcome, typed.Variable) and outcome.symbol in unstructured):
             continue
-        limits = {
-            side: end for side, end in zip(("lower", "upper"), support, strict=True) if math.isfinite(end)
-        }
-        if limits.keys() - unstructured[outcome.symbol].bounds.keys():
+        limits, declared = _limits(density, truncation), unstructured[outcome.symbol].bounds
+        if any(_passes(side, declared.get(side), limit) for side, limit in limits.items()):
             del unstructured[outcome.symbol]  # One warning for each parameter.
-            yield messages.missing_bound(outcome.symbol, family, limits)
+            shown = {
+                side: f"{limit:g}" if isinstance(limit, float | int) else limit.span.text
+                for side, limit in limits.items()
+            }
+            yield messages.missing_bound(outcome.symbol, names.family(density.overload.name), shown)
 
 
-def _densities(body: Iterable[typed.Statement]) -> Iterator[typed.LibraryCall]:
+def _limits(density: typed.LibraryCall, truncation: typed.Truncation | None) -> dict[str, Limit]:
+    """Where the density ends on each side: at its truncation, at one of its arguments, or at a number."""
+    if not (family := FAMILIES.get(names.family(density.overload.name))):
+        return {}
+    support, arguments = family.support, dict(zip(family.domains, density.arguments, strict=True))
+    ends = {
+        "lower": (truncation and truncation.lower) or arguments.get(support.floor, support.low),
+        "upper": (truncation and truncation.upper) or arguments.get(support.ceiling, support.high),
+    }
+    return {side: end for side, end in ends.items() if not math.isinf(_number(end))}
+
+
+def _passes(side: str, bound: typed.Expression | None, limit: Limit) -> bool:
+    """Whether the declared bound surely lets the parameter go beyond the limit."""
+    if bound is None:
+        return True
+    return _number(bound) < _number(limit) if side == "lower" else _number(bound) > _number(limit)
+
+
+def _number(limit: Limit) -> float:
+    """Its value, or NaN if it is not written as a number."""
+    match limit:
+        case typed.Number(value=value):
+            return value
+        case typed.Promotion(operand=operand):
+            return _number(operand)
+        case typed.LibraryCall(arguments=(operand,)) if limit.overload.name == "minus":
+            return -_number(operand)
+    return math.nan if isinstance(limit, typed.Expression) else limit
+
+
+def _densities(
+    body: Iterable[typed.Statement],
+) -> Iterator[tuple[typed.LibraryCall, typed.Truncation | None]]:
     """The built-in densities that are added whatever the parameters' values: a branch may guard one."""
     for statement in body:
         match statement:
             case typed.Tilde(density=typed.LibraryCall() as call):
-                yield call
+                yield call, statement.truncation
             case typed.Increment(value=typed.LibraryCall() as call) if call.overload.name.endswith("_lpdf"):
-                yield call
+                yield call, None
             case typed.Scope() | typed.For() | typed.ForEach():
                 yield from _densities(statement.body)

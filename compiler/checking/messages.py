@@ -473,7 +473,7 @@ def unused_parameter(symbol: Symbol) -> BmodError:
     )
 
 
-def missing_bound(symbol: Symbol, family: str, limits: Mapping[str, float]) -> BmodError:
-    bounds = ", ".join(f"{side}={limit:g}" for side, limit in limits.items())
+def missing_bound(symbol: Symbol, family: str, limits: Mapping[str, str]) -> BmodError:
+    bounds = ", ".join(f"{side}={limit}" for side, limit in limits.items())
     message = f"'{symbol.name}' can take values that its distribution '{family}' rules out"
     return BmodError(message, symbol.span, f"declare it with <{bounds}>")
