@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format clean
+.PHONY: demo test lint format docs clean
 
 demo: $(VENV)/.bmod
 	$(BIN)/bmod sample examples/line.stan --seed 1
@@ -19,6 +19,9 @@ lint: $(VENV)/.lint
 format: $(VENV)/.lint
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+docs: $(VENV)/.bmod
+	$(BIN)/python -X utf8 docs/list_functions.py > docs/functions.md
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info .*_cache

@@ -1,0 +1,79 @@
+"""Every signature that the checker accepts can be lowered to IR, and is in the function reference."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from library_table import declaration
+
+from bmod.compiler import analyse
+from bmod.compiler.checking import names
+from bmod.compiler.library import OVERLOADS
+from bmod.compiler.lowering import lower
+from bmod.compiler.types import FUNCTION, INT, MATRIX, REAL, ROW_VECTOR, VECTOR, Type
+from bmod.grammar.source import Source
+
+DOCS = Path(__file__).parents[2] / "docs"
+ANY = (REAL, VECTOR, ROW_VECTOR, MATRIX, INT, INT.array(), REAL.array(2), VECTOR.array(), MATRIX.array())
+GENERIC = {
+    "ints": (INT, INT.array()),
+    "reals": (REAL, VECTOR, ROW_VECTOR, REAL.array()),
+    "vectors": (VECTOR, ROW_VECTOR, VECTOR.array(), ROW_VECTOR.array()),
+    "integers": (INT, INT.array(), INT.array(2)),
+    "numbers": (REAL, VECTOR, INT.array(), MATRIX.array()),
+    "T": ANY,
+    "V": (VECTOR, ROW_VECTOR),
+    "function": (FUNCTION,),
+}
+
+
+def choices(word):
+    brackets, _, base = word.rpartition(" ")
+    return [type.array(brackets.count(",") + bool(brackets)) for type in GENERIC.get(base, [Type(base)])]
+
+
+def representatives(overload):
+    """Arguments in which each generic word takes each of its types, with and without scalars beside it."""
+    options = [
+        choices(word)
+        for word in " | ".join(overload.parameters).replace("...", "real | T").split(" | ")
+        if word
+    ]
+    rounds = range(max(map(len, options), default=1))
+    alike = [tuple(each[k % len(each)] for each in options) for k in rounds]
+    mixed = [tuple(each[(k + j) % len(each)] for j, each in enumerate(options)) for k in rounds[:2]]
+    return [types for types in dict.fromkeys(alike + mixed) if overload.match(types)]
+
+
+def program(overload, types):
+    arguments = ["f" if type == FUNCTION else f"a{k}" for k, type in enumerate(types)]
+    data = [
+        declaration(t, ["N"] * t.rank, a) + ";" for a, t in zip(arguments, types, strict=True) if a != "f"
+    ]
+    function = ""
+    if overload.callee:
+        passed, result = overload.callee(overload.match(types)[0])
+        parameters = ", ".join(f"{type} p{k}" for k, type in enumerate(passed))
+        function = f"{result} f({parameters}) {{ {declaration(result, [2] * result.rank, 'r')}; return r; }}"
+    listed = ", ".join(arguments).replace(",", " |", overload.name.endswith(names.CONDITIONED))
+    block = "transformed parameters" if overload.name.endswith("_jacobian") else "generated quantities"
+    head = f"functions {{ {function} }} data {{ int N; {' '.join(data)} }}"
+    return f"{head} {block} {{ print({overload.name}({listed})); }}"
+
+
+@pytest.mark.parametrize("initial", sorted({name[0].lower() for name in OVERLOADS}))
+def test_every_signature_lowers(initial):
+    overloads = [each for name in OVERLOADS if name[0].lower() == initial for each in OVERLOADS[name]]
+    for overload in overloads:
+        found = representatives(overload)
+        assert found, overload
+        for types in found:
+            text = program(overload, types)
+            assert len(lower(analyse(Source("signature", text)), {}).generate) > 0, text
+
+
+def test_the_reference_is_current():
+    # In a process of its own, where no plugin has added to the library.
+    written = subprocess.check_output([sys.executable, "-X", "utf8", DOCS / "list_functions.py"])
+    assert written.decode() == (DOCS / "functions.md").read_text("utf-8"), "run `make docs`"
