@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test lint format docs clean
 
 demo: $(VENV)/.bmod
-	$(BIN)/bmod sample examples/line.stan --seed 1
+	$(BIN)/bmod sample examples/short/counts.bmod --seed 1
 
 test: $(VENV)/.test
 	$(BIN)/pytest

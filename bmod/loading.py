@@ -113,5 +113,5 @@ def _elaborate(outline: "Outline", sources: Sources) -> _Analysed:
     result = elaborate(outline, sources)
     program = checking.check(result.program)
     axes = {name: tuple(axis and Axis(*axis) for axis in each) for name, each in result.axes.items()}
-    bound = Bound(result.data, axes, result.codes)
+    bound = Bound(result.data, axes, result.codes, result.columns)
     return _Analysed(result.program, replace(program, warnings=(*result.notes, *program.warnings)), bound)

@@ -44,7 +44,7 @@ def _ends_before(words: Sequence[Word], position: int, statement: Sequence[Word]
         return False
     if word in ("+", "-"):  # It goes on with a sum, unless it begins `-log(y) ~ ...`.
         rest = map(words.__getitem__, range(position, len(words)))
-        return "~" in takewhile(lambda later: not _breaks_line(word, later), rest)
+        return any(each == "~" for each in takewhile(lambda later: not _breaks_line(word, later), rest))
     is_signature = statement[0] in (*TYPES, "array", "void") and last == ")" and not {"=", "~"} & {*statement}
     return not (is_signature and word == "{")
 

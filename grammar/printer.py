@@ -1,12 +1,18 @@
 """From an AST back to the text of a Stan program."""
 
+import textwrap
 from collections.abc import Iterable, Iterator
 
 from . import ast
 
 _LEVELS = ("?", "||", "&&", "== !=", "< <= > >=", "+ -", "* / % .* ./", "%/% \\", "prefix", "^ .^", "postfix")
 _BINDING = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
-_BRACKETS = {"array": "{}", "row": "[]", "tuple": "()"}
+_BRACKETS = {"array": ("{", "}"), "row": ("[", "]"), "tuple": ("(", ")")}
+
+
+_wrap = textwrap.TextWrapper(
+    100, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+).wrap
 
 
 def program_text(program: ast.Program) -> str:
@@ -43,8 +49,7 @@ def _expression(node: ast.Node | None) -> tuple[str, int]:
         case ast.Parenthesized():
             text = f"({expression_text(node.inner)})"
         case ast.Call(has_bar=True):
-            first, *rest = node.arguments
-            text = f"{node.function.text}({expression_text(first)} | {_listed(rest)})"
+            text = f"{node.function.text}({_listed(node.arguments[:1])} | {_listed(node.arguments[1:])})"
         case ast.Call():
             text = f"{node.function.text}({_listed(node.arguments)})"
         case ast.Indexed():
@@ -111,7 +116,8 @@ def _statement(node: ast.Statement) -> Iterator[str]:
         case ast.ForEach():
             yield from _under(f"for ({node.name.text} in {text(node.container)})", node.body)
         case _:
-            yield f"{_simple_statement(node)};"
+            line = f"{_simple_statement(node)};"
+            yield from [line] if '"' in line else _wrap(line)
 
 
 def _simple_statement(node: ast.Statement) -> str:

@@ -102,7 +102,7 @@ def check(model: Path, data: tuple[Path, ...]) -> None:
     try:
         dim = bmod.load(model, data or None).dim
     except NoDataError:
-        result = "its syntax and types are valid; give --data to check the rest"
+        result = "valid as far as its text shows; give --data to check the rest"
     else:
         result = f"valid, with {dim} unconstrained parameter{'s' * (dim != 1)}"
     click.echo(f"{click.format_filename(model)}: {result}")

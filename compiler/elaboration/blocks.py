@@ -85,7 +85,7 @@ class Layout:
             raise CompileError(
                 f"the size of '{name}' cannot be told from its definition", derived[name].name.span, hint
             )
-        # Only a transformed parameter's constraint rejects a point, and all that it is made of must be one too.
+        # Only a transformed parameter's constraint rejects a point, and what it is made of must be one too.
         constrained = {name for name, each in derived.items() if each.is_constrained and not each.type.is_int}
         checked = _written(self._needed(self._model, [p for p in self._model if p.writes & constrained]))
         self.saved = {

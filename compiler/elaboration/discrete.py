@@ -7,6 +7,7 @@ the log joint for each value of the one element of the unknown on which it depen
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from bmod.grammar import ast
@@ -17,6 +18,7 @@ from .blocks import Quantity
 from .trees import (
     Body,
     Namer,
+    Part,
     Variable,
     braced,
     expression,
@@ -24,6 +26,7 @@ from .trees import (
     mentions,
     names,
     rewrite,
+    root_name,
     statements,
     substitute,
     walk,
@@ -32,6 +35,7 @@ from .values import Axis
 
 _WRITTEN_OUT = 4  # Up to so many values get a statement each, in which a factor of 0 drops out.
 _FOLDED: dict[str, Callable[[int, int], int]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_LINKS = ("exp", "inv_logit", "Phi", "inv_cloglog", "softplus")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -55,23 +59,27 @@ class SummedOut:
         self._name, self._span, self._namer, self._fixed = unknown.name, unknown.name.span, namer, fixed
         ends = {bound.name.text: bound.value for bound in unknown.node.bounds}
         if len(ends) < 2:
-            raise self._refusal(
-                "it has infinitely many values", unknown.name, "truncate it, as in 'T[0, 20]'"
-            )
+            hint = "truncate it, as in 'T[0, 20]'; or if it is observed, name it on the data line"
+            raise self._refusal("it has infinitely many values", unknown.name, hint)
         if len(unknown.axes) > 1:
             raise self._refusal("it has more than one index", unknown.name)
-        self._low, self._high, self._axes = ends["lower"], ends["upper"], unknown.axes
-        self._size = self._position(self._high)
+        self.tables: list[tuple[Quantity, Body]] = []  # What depends on data alone.
+        self._axes = unknown.axes
+        self._low, self._high = self._named("first", ends["lower"]), self._named("last", ends["upper"])
+        self._size = self._named("count", self._position(self._high))
+        for written, named in ((ends["lower"], self._low), (ends["upper"], self._high)):
+            body = [substitute(statement, written, named) for statement in body]
         self._plain: Body = []
         self._units = [unit for statement in body for unit in self._split(statement, ())]
-        self.tables: list[tuple[Quantity, Body]] = []  # Of data, for a change point.
-        self._turns = {
-            id(unit): turns for unit in self._units if not self._axes and (turns := self._turning(unit))
-        }
+        self._turns: dict[int, ast.Expression] = {}
+        for unit in () if self._axes else self._units:
+            if turn := self._turning(unit):
+                self._turns[id(unit)] = turn
 
     def marginal(self) -> Body:
         def add(lp: ast.Expression, _: ast.Expression) -> Body:
-            return statements(self._span, "target += log_sum_exp(lp);", lp=lp)
+            terms = "lp[1], lp[2]" if _integer(self._size) == 2 else "lp"
+            return statements(self._span, f"target += log_sum_exp({terms});", lp=lp)
 
         return [*self._plain, *self._with_weights(add)]
 
@@ -92,7 +100,7 @@ class SummedOut:
 
         counters = {unit.loops[0].name.text for unit in units if unit.loops}
         n = ast.Name(span, counters.pop() if len(counters) == 1 else self._namer["element"])
-        parts = {"n": n, "N": self._axes[0].size, "K": self._size, "lp": lp}
+        parts: dict[str, Part] = {"n": n, "N": self._axes[0].size, "K": self._size, "lp": lp}
         element = ast.Indexed(span, self._name, (n,))
         if all(map(self._is_one_for_each, units)):
             together = braced(span, (substitute(unit.statement, unit.loops[0].name, n) for unit in units))
@@ -121,7 +129,8 @@ class SummedOut:
         low, high = _integer(self._low), _integer(self._high)
 
         def at(value: ast.Expression) -> Body:
-            return _adding(statement, use, value, ast.Indexed(self._span, lp, (self._position(value),)))
+            total = ast.Indexed(self._span, lp, (self._position(value),))
+            return _adding(substitute(statement, use, value), total)
 
         if low is not None and high is not None and 0 <= low <= high < low + _WRITTEN_OUT:
             return [line for value in range(low, high + 1) for line in at(ast.Number(self._span, str(value)))]
@@ -134,11 +143,15 @@ class SummedOut:
         span, loop = self._span, unit.statement
         assert isinstance(loop, ast.For)
         early, late = self._namer["early"], self._namer["late"]
-        sides = [
-            line
-            for side, value in ((early, self._low), (late, self._high))
-            for line in _adding(loop.body, unit.use, value, ast.Indexed(span, ast.Name(span, side), (turn,)))
-        ]
+        before, after = (
+            _adding(
+                rewrite(loop.body, partial(_decided, self._name, is_late)),
+                ast.Indexed(span, ast.Name(span, side), (turn,)),
+            )
+            for side, is_late in ((early, False), (late, True))
+        )
+        template = "if (turn > 1) { before(); } if (turn <= K) { after(); }"
+        sides = statements(span, template, turn=turn, K=self._size, before=before, after=after)
         return statements(
             span,
             "{ vector[M] early = rep_vector(0, M); vector[M] late = rep_vector(0, M); rows();"
@@ -146,7 +159,9 @@ class SummedOut:
             rows=[replace(loop, body=braced(span, sides))],
             M=self._folded("K + 1", K=self._size),
             K=self._size,
-            **{"early": early, "late": late, "lp": lp},
+            early=early,
+            late=late,
+            lp=lp,
         )
 
     def _turning(self, unit: _Unit) -> ast.Expression | None:
@@ -160,13 +175,10 @@ class SummedOut:
             return None
         firsts = []
         for node in walk(loop.body):
-            if isinstance(node, ast.Binary) and node.operator in _MIRRORED and z in (node.left, node.right):
-                sign, time = (
-                    (node.operator, node.left) if node.right == z else (_MIRRORED[node.operator], node.right)
-                )
-                firsts.append(
-                    expression(node.span, "floor(t) + 1" if sign in ("<", ">=") else "ceil(t)", t=time)
-                )
+            if found := _comparison(z, node):
+                time, sign = found
+                after, at = ("t + 1", "t") if _is_int(time) else ("to_int(floor(t)) + 1", "to_int(ceil(t))")
+                firsts.append(expression(node.span, after if sign in ("<", ">=") else at, t=time))
         is_only_compared = len(set(firsts)) == 1 and len(firsts) == mentions(loop.body).count(z)
         if (
             not is_only_compared
@@ -174,10 +186,10 @@ class SummedOut:
         ):
             return None
         span = self._span
-        name = ast.Name(span, self._namer[f"{z.text}_turn{len(self.tables) or ''}"])
+        name = ast.Name(span, self._namer[f"{z.text}_turn{len(self._turns) or ''}"])
         node = ast.Type(span, "int", dims=(loop.last,))
         turn = ast.Indexed(span, name, (loop.name,))
-        value = self._folded("to_int(fmin(fmax(at, 1), K + 1))", at=self._position(firsts[0]), K=self._size)
+        value = self._folded("min(max(at, 1), K + 1)", at=self._position(firsts[0]), K=self._size)
         fill = replace(loop, body=ast.Assignment(span, turn, "=", value))
         self.tables.append((Quantity(name, node, INT.array(), (Axis(loop.last),), is_hidden=True), [fill]))
         return turn
@@ -192,8 +204,8 @@ class SummedOut:
                 isinstance(each, ast.Call) and each.function.text.endswith("_lp")
             ):
                 raise self._refusal(f"'{each.span.text.rstrip(';')}' is in the same statement", each)
-        if isinstance(node, ast.Scope) and not any(isinstance(each, ast.Declaration) for each in node.body):
-            for each in node.body:
+        if (parts := _unbraced(node)) != [node]:
+            for each in parts:
                 yield from self._split(each, loops)
             return
         if not self._axes:
@@ -213,9 +225,18 @@ class SummedOut:
             and not names(*uses) & introduced(node)
         )
         if not is_one or any(isinstance(each, ast.Slice) for each in uses[0].indices):
-            hint = "each term may depend on only one of its elements; for a hidden Markov model, use 'hmm_marginal'"
-            raise self._refusal("this statement links several of its elements", node, hint)
+            raise linked(z.text, node)
         yield _Unit(loops, uses[0], node)
+
+    def _named(self, role: str, value: ast.Expression) -> ast.Expression:
+        if isinstance(value, ast.Name) or _integer(value) is not None:
+            return value
+        span = self._span
+        name = Variable(span, self._namer[f"{self._name.text}_{role}"], INT)
+        self._fixed.add(name.text)
+        quantity = Quantity(name, ast.Type(span, "int"), INT, (), is_hidden=True)
+        self.tables.append((quantity, [ast.Assignment(span, name, "=", value)]))
+        return name
 
     def _position(self, value: ast.Expression) -> ast.Expression:
         return self._folded("value - (low - 1)", value=value, low=self._low)
@@ -227,23 +248,42 @@ class SummedOut:
         return refusal(self._name.text, reason, where, hint)
 
 
+def linked(unknown: str, where: ast.Node) -> CompileError:
+    hint = "a term may depend on only one of them; for a hidden Markov model, use 'hmm_marginal'"
+    return refusal(unknown, "this statement links several of its elements", where, hint)
+
+
 def refusal(unknown: str, reason: str, where: ast.Node, hint: str | None = None) -> CompileError:
     return CompileError(f"the discrete unknown '{unknown}' cannot be summed out: {reason}", where.span, hint)
 
 
-def _adding(
-    statement: ast.Statement, use: ast.Expression, value: ast.Expression, total: ast.Expression
-) -> Body:
-    """The statement at one value of the unknown, with `total` for its target."""
+def _comparison(unknown: ast.Name, node: ast.Node) -> tuple[ast.Expression, str] | None:
+    """The `t` and the `<` of `t < unknown`, whichever way round that is written."""
+    if not (
+        isinstance(node, ast.Binary) and node.operator in _MIRRORED and unknown in (node.left, node.right)
+    ):
+        return None
+    return (node.left, node.operator) if node.right == unknown else (node.right, _MIRRORED[node.operator])
+
+
+def _decided(unknown: ast.Name, is_late: bool, node: ast.Node) -> ast.Number | None:
+    found = _comparison(unknown, node)
+    return ast.Number(node.span, str(int(found[1].startswith("<") == is_late))) if found else None
+
+
+def _adding(statement: ast.Statement, total: ast.Expression) -> Body:
+    """The statement with `total` for its target."""
 
     def redirect(node: ast.Node) -> ast.Assignment | None:
         return ast.Assignment(node.span, total, "+=", node.value) if isinstance(node, ast.Increment) else None
 
-    result = rewrite(rewrite(substitute(statement, use, value), _fold), redirect)
-    is_flat = isinstance(result, ast.Scope) and not any(
-        isinstance(each, ast.Declaration) for each in result.body
-    )
-    return list(result.body) if is_flat and isinstance(result, ast.Scope) else [result]
+    return _unbraced(rewrite(rewrite(statement, _fold), redirect))
+
+
+def _unbraced(node: ast.Statement) -> Body:
+    if isinstance(node, ast.Scope) and not any(isinstance(each, ast.Declaration) for each in node.body):
+        return list(node.body)
+    return [node]
 
 
 def _integer(node: ast.Node) -> int | None:
@@ -254,8 +294,10 @@ def _integer(node: ast.Node) -> int | None:
 
 def _fold(node: ast.Node) -> Any:
     """Whole-number arithmetic. A product with 0 must go: in `poisson(0 * rate)` it makes the gradient NaN."""
-    if isinstance(node, ast.Parenthesized):
-        return rewrite(node.inner, _fold)
+    if isinstance(node, ast.Conditional) and (test := _integer(rewrite(node.condition, _fold))) is not None:
+        branch = node.then if test else node.otherwise
+        if _is_real(branch):  # An int in the place of a real could turn a division into one of ints.
+            return rewrite(branch, _fold)
     if not isinstance(node, ast.Binary) or node.operator not in _FOLDED:
         return None
     span, sign, left, right = node.span, node.operator, rewrite(node.left, _fold), rewrite(node.right, _fold)
@@ -265,15 +307,31 @@ def _fold(node: ast.Node) -> Any:
         return expression(span, "-x" if result < 0 else "x", x=abs(result))
     if sign == "*":
         other = right if a is not None else left
-        leaves = [each.type for each in walk(left, right) if isinstance(each, Variable)]
+
         is_zero = 0 in (a, b) or ast.Number(span, "0.0") in (left, right)
-        if is_zero and any(not type.is_int for type in leaves) and _is_scalar(left) and _is_scalar(right):
+        if is_zero and (_is_real(left) or _is_real(right)) and _is_scalar(left) and _is_scalar(right):
             return ast.Number(span, "0.0")
         if 1 in (a, b):
             return other
     elif b is not None and b <= 0:
         return expression(span, "x" if b == 0 else f"x {'+' if sign == '-' else '-'} n", x=left, n=-b)
     return replace(node, left=left, right=right)
+
+
+def _is_int(node: ast.Expression) -> bool:
+    return isinstance(name := root_name(node), Variable) and name.type.is_int
+
+
+def _is_real(node: ast.Expression) -> bool:
+    """Where that is plain to see."""
+    match node:
+        case ast.Binary(operator="+" | "-" | "*"):
+            return _is_real(node.left) or _is_real(node.right)
+        case ast.Binary():
+            return node.operator in ("/", "^")
+        case ast.Call():
+            return node.function.text in _LINKS
+    return isinstance(root_name(node), Variable) and not _is_int(node)
 
 
 def _is_scalar(node: ast.Node) -> bool:
@@ -283,7 +341,7 @@ def _is_scalar(node: ast.Node) -> bool:
         case ast.Indexed(operand=Variable() as operand):
             return len(node.indices) == operand.type.rank and all(map(_is_scalar, node.indices))
         case ast.Call():
-            return all(map(_is_scalar, node.arguments)) and node.function.text in ("exp", "inv_logit", "Phi")
+            return all(map(_is_scalar, node.arguments)) and node.function.text in _LINKS
         case ast.Binary() | ast.Unary():
             return all(map(_is_scalar, node.children()))
     return isinstance(node, ast.Number)

@@ -206,9 +206,9 @@ class Scope:
         indices: list[Index] = []
         for position, (each, axis) in enumerate(zip(node.indices, operand.axes, strict=False)):
             if isinstance(each, ast.Slice):
-                ends = (end and self.integer(end, "the end of a range") for end in (each.first, each.last))
+                ends = (self.integer(e, "the end of a range") if e else None for e in (each.first, each.last))
                 indices.append(Range(*ends))
-            elif isinstance(each, ast.Label):
+            elif isinstance(each, ast.Label) or self._is_numeric_label(each, axis, node):
                 indices.append(_position(each, self.labelled.get((node.operand.span.text, position), axis)))
             elif (
                 (name := root_name(each))
@@ -219,6 +219,11 @@ class Scope:
             else:
                 indices.append(self._positions(each, axis, node))
         return indices
+
+    def _is_numeric_label(self, index: ast.Expression, axis: Axis, whole: ast.Indexed) -> bool:
+        """`a[0]` is the element that the summary calls so. A declared variable keeps Stan's positions."""
+        is_declared = whole.operand.span.text in self.inputs.outline.declared
+        return isinstance(index, ast.Number) and not is_declared and index.text in axis.labels
 
     def _is_by_label(self, name: ast.Name, axis: Axis, node: ast.Indexed, position: int) -> bool:
         """A column of numbers gives positions, unless it has just as many labels as the axis has elements."""
@@ -233,8 +238,10 @@ class Scope:
             return True
         if inputs.columns[name.text].is_text:
             hint = f"let the labels give the size, as in 'vector[{name.text}] {subject}'"
-            message = f"'{name.text}' has {own.length} labels, but '{subject}' has {axis if axis.length else 'no labels'}"
-            raise CompileError(message, name.span, hint)
+            has = axis if axis.length else "none"
+            raise CompileError(
+                f"'{name.text}' has {own.length} labels, but '{subject}' has {has}", name.span, hint
+            )
         return False
 
     def _positions(self, node: ast.Expression, axis: Axis, whole: ast.Indexed) -> Value:
@@ -255,7 +262,8 @@ def argument(span: Span, name: str, type: Type) -> Value:
     return replace(value, axes=measured(value.code, type))
 
 
-def _position(label: ast.Label, axis: Axis) -> Value:
+def _position(label: ast.Expression, axis: Axis) -> Value:
+    assert isinstance(label, ast.Label | ast.Number)
     if label.text not in axis.labels:
         known = ", ".join(axis.labels[:8]) + ", ..." * (len(axis.labels) > 8)
         hint = did_you_mean(label.text, axis.labels) or (f"the labels are {known}" if known else None)

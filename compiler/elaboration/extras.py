@@ -74,13 +74,20 @@ def _definitions(name: str, types: tuple[Type, ...]) -> Iterator[str]:
     own, whole = _HALVES[half]
     parameters = own if kind == "rng" else ["y", *own]
     body = _OF_SCALARS[kind].format(half.removeprefix("half_"), whole)
+    many = [each for each, type in zip(parameters, types, strict=True) if type.rank]
+    signature = ", ".join(f"{type} {each}" for each, type in zip(parameters, types, strict=True))
+    if many and kind == "lpdf":
+        body = body.replace("log(2)", f"size({many[0]}) * log(2)").replace(
+            "y <", "min(y) <" if "y" in many else "y <"
+        )
+        yield f"real {name}({signature}) {{ return {body}; }}"
+        return
     yield f"real {name}({', '.join(f'real {each}' for each in parameters)}) {{ return {body}; }}"
-    if not (many := [each for each, type in zip(parameters, types, strict=True) if type.rank]):
+    if not many:
         return
     first, *rest = (f"{each}[n]" if each in many else each for each in parameters)
     arguments = ", ".join([first, *rest]) if kind == "rng" else f"{first} | {', '.join(rest)}"
     start, step = _COMBINED.get(kind, ("real result = 0", " +="))
-    signature = ", ".join(f"{type} {each}" for each, type in zip(parameters, types, strict=True))
     size = f"size({many[0]})"
     yield (
         f"{REAL.array(kind == 'rng')} {name}({signature}) {{ {start.format(size)}; "

@@ -14,7 +14,7 @@ from .values import Value, pick
 
 
 def for_each_label(inputs: Inputs, value: Value, counters: Mapping[str, Value | None], subject: str) -> Value:
-    """`value` at the labels that `counters` has for their columns. With None for the one column, at them all."""
+    """`value` at the label that `counters` has for each column, or for a lone None at all its labels."""
     span = value.span
     axes = {name: inputs.label_axis(name, span) for name in counters}
     if not value.rank:
@@ -24,15 +24,14 @@ def for_each_label(inputs: Inputs, value: Value, counters: Mapping[str, Value | 
             return pick(value, counter) if (counter := counters[name]) else value
     if value.axes[0] not in [axis.rows for axis in axes.values()]:
         return value
-    if inner := value.definition or (value.rebuild and value):
-        if inner is not value:
-            return for_each_label(inputs, inner, counters, subject)
-        assert value.rebuild
+    if value.definition:
+        return for_each_label(inputs, value.definition, counters, subject)
+    if value.rebuild:
         return value.rebuild(*(for_each_label(inputs, each, counters, subject) for each in value.operands))
 
     if not value.column or value.column == ROW:
-        message = f"'{span.text}' has an element for each row, but '{subject}' has one for each {' and '.join(counters)}"
-        raise CompileError(message, span)
+        each = " and ".join(counters)
+        raise CompileError(f"'{span.text}' varies by row, but '{subject}' only by {each}", span)
     if value.is_codes and value.column in counters:
         return counters[value.column] or inputs.identity(f"every_{value.column}", axes[value.column], span)
     # In a table, a column that follows one index alone has a value even for the cells without rows.
@@ -49,6 +48,7 @@ def for_each_label(inputs: Inputs, value: Value, counters: Mapping[str, Value | 
         raise CompileError(
             f"'{subject}' needs a value of '{value.column}' for {label}, which has no rows", span
         )
+    inputs.grouped.add(value.column)
     values = _array(inputs, value)
     grouped = inputs.add(
         f"{value.column}{'_index' * value.is_codes}_by_{'_'.join(by)}",

@@ -27,7 +27,7 @@ def check_count(operand: Value, count: int, span: Span) -> None:
         error = messages.too_many_indices(typed.Expression(operand.span, operand.type), count, span)
         if operand.rank or not (name := operand.span.text).isidentifier():
             raise error
-        hint = f"for one element for each label write '{name}[column] ~ ...', or declare 'vector[3] {name} ~ ...'"
+        hint = f"define it as '{name}[column] ~ ...', or with a size: 'vector[3] {name} ~ ...'"
         raise CompileError(f"'{name}' is a single number, so it cannot be indexed", span, hint)
 
 
@@ -80,7 +80,7 @@ def _whole(operations: Operations, span: Span, operand: Value, indices: Sequence
             nodes.append(each.code)
             axes += each.axes
             continue
-        nodes.append(ast.Slice(span, each.first and each.first.code, each.last and each.last.code))
+        nodes.append(ast.Slice(span, *(end.code if end else None for end in (each.first, each.last))))
         last = each.last or count(span, axis)
         if each.first and each.first.constant != 1:
             last = operations.binary(

@@ -61,6 +61,7 @@ class Inputs:
     def __init__(self, outline: Outline, sources: Sources, namer: Namer) -> None:
         self.outline, self.namer, self.span = outline, namer, outline.span
         self.declared: dict[str, Input] = {}
+        self.grouped: set[str] = set()  # The columns that are also taken once for each label.
         self.columns = {
             name: sources.column(
                 entry.value.text if isinstance(entry.value, ast.Label) else name,
@@ -125,8 +126,8 @@ class Inputs:
         if written and value_type(written).rank:
             type = value_type(written)
             if type.rank != values.ndim:
-                message = f"'{name}' is declared as {type}, but has {values.ndim} dimensions in {self.columns[name].origin}"
-                raise DataError(message, entry.span)
+                given = f"has the sizes {list(values.shape)} in {self.columns[name].origin}"
+                raise DataError(f"'{name}' is declared as {type}, but {given}", entry.span)
         elif written:
             written = replace(declared_type(entry.span, type, axes), bounds=written.bounds)
         if written:

@@ -34,7 +34,7 @@ class Gaps:
     def left_out_of(self, tilde: ast.Tilde) -> str | None:
         names = sorted({name.text for name in _cell_uses(tilde.outcome)} & {*self._left_out})
         if len(names) > 1:
-            raise self._refusal(
+            self._refuse(
                 names[0], f"only one column on the left of '~' may have gaps, but '{names[1]}' has too"
             )
         return names[0] if names else None
@@ -47,14 +47,15 @@ class Gaps:
             node.indices[0]
             for node in walk(outcome.node)
             if isinstance(node, ast.Indexed)
+            and isinstance(node.indices[0], ast.Expression)
             and isinstance(node.operand, Variable)
             and node.operand.text in spellings
         }
-        if len(cells) != 1 or not isinstance(cell := cells.pop(), ast.Expression):
-            raise self._refusal(name, f"'{span.text}' mixes its rows, so one of them cannot be left out")
+        if len(cells) != 1:
+            self._refuse(name, f"'{span.text}' mixes its rows, so one of them cannot be left out")
         gaps = inputs.missing(name)
         slots = inputs.add(f"{name}_gap", np.cumsum(gaps) * gaps, inputs.axes(name), span)
-        return pick(slots, Value(span, cell, INT))
+        return pick(slots, Value(span, cells.pop(), INT))
 
     def drawn(self, name: str, tilde: ast.Tilde, element: Type) -> Value:
         """The variable for the draws of a missing outcome."""
@@ -67,7 +68,7 @@ class Gaps:
         span = tilde.span
         observed, missing = (inputs.rows_where(name, kind, span) for kind in ("observed", "missing"))
         bounds = []
-        for side, end in supports.limits(self._operations.functions, tilde, scope.value).items():
+        for side, end in supports.limits(self._operations.functions, tilde).items():
             value = as_vector(self._operations.whole(scope.value(end)))
             bounds.append(
                 ast.Bound(span, ast.Name(span, side), (pick(value, missing) if value.rank else value).code)
@@ -114,9 +115,9 @@ class Gaps:
     def _classify(self, name: str) -> None:
         outline, functions = self._inputs.outline, self._operations.functions
         if not self._inputs.is_column(name):
-            raise self._refusal(name, "only a single column can have missing cells")
+            self._refuse(name, "only a single column can have missing cells")
         if self._inputs.missing(name).all():
-            raise self._refusal(name, f"'{name}' has no values at all")
+            self._refuse(name, f"'{name}' has no values at all")
         uses = [use for use in _cell_uses(*outline.steps) if use.text == name]
         separable = [
             use
@@ -128,7 +129,7 @@ class Gaps:
         ]
         indices = [i for node in walk(*outline.steps) if isinstance(node, ast.Indexed) for i in node.indices]
         if any((subject := root_name(index)) and subject.text == name for index in indices):
-            raise self._refusal(
+            self._refuse(
                 name, f"'{name}' is an index, so each row needs a label; fill these in, or delete the rows"
             )
         if len(uses) == len(separable):
@@ -144,14 +145,10 @@ class Gaps:
                 self.modelled[name] = tilde
                 return
         hint = f"fill it in or delete the row; or, to impute it, give '{name}' a continuous distribution"
-        raise self._refusal(name, f"{hint}, as in '{name} ~ normal(0, 1)'")
+        self._refuse(name, f"{hint}, as in '{name} ~ normal(0, 1)'")
 
-    def _refusal(self, name: str, hint: str) -> BmodError:
-        try:
-            self._inputs.columns[name].refuse_missing(self._inputs.missing(name), hint)
-        except BmodError as error:
-            return error
-        raise AssertionError(name)
+    def _refuse(self, name: str, hint: str) -> None:
+        self._inputs.columns[name].refuse_missing(self._inputs.missing(name), hint)
 
 
 def _cell_uses(*roots: ast.Node) -> list[ast.Name]:

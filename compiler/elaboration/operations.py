@@ -167,16 +167,10 @@ class Operations:
         left = self.whole(left)
         type = _typed(sign, span, left, right)
         outer = (*left.axes[: left.type != ROW_VECTOR], *right.axes[right.rank - (right.type != VECTOR) :])
-        if (
-            sign == "*"
-            and left.type != VECTOR
-            and None not in (inner := (left.axes[-1].length, right.axes[0].length))
-        ):
-            if inner[0] != inner[1]:
-                message = (
-                    f"'{left.span.text}' has {inner[0]} columns, but '{right.span.text}' has {right.axes[0]}"
-                )
-                raise CompileError(message, span)
+        columns, rows = left.axes[-1].length, right.axes[0].length
+        if sign == "*" and left.type != VECTOR and None not in (columns, rows) and columns != rows:
+            message = f"'{left.span.text}' has {columns} columns, but '{right.span.text}' has {right.axes[0]}"
+            raise CompileError(message, span)
         value = Value(span, ast.Binary(span, sign, left.code, right.code), type, outer)
         if sign == "*" and left.type == MATRIX:
             return elementwise(span, again, [left, right], [True, False], value)
@@ -216,10 +210,10 @@ class Operations:
             else expression(span, "rep_vector(x, n)", x=each.code, n=value.axes[0].size)
             for each in elements
         )
-        node = first if others else expression(span, "to_matrix(x)", x=first)
+        matrix = first if others else expression(span, "to_matrix(x)", x=first)
         for other in others:
-            node = expression(span, "append_col(a, b)", a=node, b=other)
-        return replace(value, node=node)
+            matrix = expression(span, "append_col(a, b)", a=matrix, b=other)
+        return replace(value, node=matrix)
 
     def call(self, function: ast.Name, span: Span, has_bar: bool, *arguments: Value) -> Value:
         name, again = function.text, partial(self.call, function, span, has_bar)
@@ -306,8 +300,6 @@ def _word_rank(word: str) -> int:
 
 def _forms(value: Value) -> Iterator[Value]:
     yield value
-    if value.int_if:
-        yield replace(value, type=INT.array(value.rank))
     if value.rank == 1 and value.node:
         if value.type != VECTOR:
             yield as_vector(value)
@@ -315,6 +307,8 @@ def _forms(value: Value) -> Iterator[Value]:
             yield Value(
                 value.span, expression(value.span, "to_array_1d(x)", x=value.node), REAL.array(), value.axes
             )
+    if value.int_if:  # Last, since an array of ints also passes for one of reals.
+        yield replace(value, type=INT.array(value.rank))
 
 
 def _typed(sign: str, span: Span, *operands: Value) -> Type:

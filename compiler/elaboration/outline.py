@@ -11,7 +11,7 @@ from bmod.grammar.errors import CompileError, did_you_mean
 from ..checking import messages
 from ..checking.names import DENSITIES, family, normalised
 from ..library import OVERLOADS
-from .trees import Body, assigned, introduced, mentions, names, rewrite, root_name, walk
+from .trees import Body, assigned, introduced, is_random, mentions, names, rewrite, root_name, walk
 
 ROW = "row"
 
@@ -90,6 +90,10 @@ class Outline:
         first, *others = self.writers[name]
         return first if isinstance(first, ast.Assignment) and first.operator == "=" and not others else None
 
+    def is_repeatable(self, name: str) -> bool:
+        """Whether a derived quantity may be replaced by its definition."""
+        return bool(self.definition(name)) and not is_random(*self.writers[name])
+
     def _take(self, node: ast.Statement) -> None:
         match node:
             case ast.Observed(value=ast.Collection(kind="row", elements=columns) as matrix) if columns:
@@ -111,8 +115,8 @@ class Outline:
                     self._declare(each.name, node.type)
                     if each.value:
                         self.steps.append(ast.Assignment(node.span, each.name, "=", each.value))
-            case ast.Tilde(type=ast.Type() as type) if name := root_name(node.outcome):
-                self._declare(name, type)
+            case ast.Tilde(type=ast.Type() as type) if subject := root_name(node.outcome):
+                self._declare(subject, type)
                 self.steps.append(node)
             case ast.Function() | ast.Skip():
                 pass
@@ -208,6 +212,10 @@ class Outline:
         hint = did_you_mean(text, [*self.data, *self.priors, *self.writers])
         if text in {each.text for each in assigned(*self.steps)}:
             hint = f"it is set only inside a loop or a branch; declare it before that, as in 'real {text}'"
+        elif not hint and any(
+            isinstance(node, ast.Indexed) and name in node.indices for node in walk(*self.steps)
+        ):
+            hint = f'name it on the data line if it is a column; a label has quotes: "{text}"'
         elif text in ("N", "n") and self.data:
             hint = f"the number of rows is size({list(self.data)[-1]})"
         hint = hint or f"name it on the data line, give it a prior with '{text} ~ ...', or define it with '='"
@@ -223,7 +231,7 @@ class Outline:
                     f"the left of '~' must be a parameter or an expression of data, but '{name.text}' "
                     f"{'is a parameter' if name.text in self.priors else 'depends on parameters'}",
                     name.span,
-                    "give the distribution to the parameter or the data itself, or use 'target +=' with any Jacobian",
+                    "give the parameter itself a distribution, or use 'target +=' with any Jacobian",
                 )
 
 

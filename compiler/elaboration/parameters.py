@@ -9,12 +9,13 @@ from bmod.grammar.errors import CompileError
 from ..types import INT, MATRIX, REAL, VECTOR, Type
 from . import supports
 from .blocks import Quantity
+from .discrete import linked
 from .expressions import Scope
 from .groups import for_each_label
 from .operations import own_ranks
 from .outline import ROW
 from .supports import Limits
-from .trees import mentions, walk
+from .trees import mentions, names, walk
 from .values import Axes, as_vector, declared_type
 
 
@@ -23,6 +24,8 @@ def parameter(scope: Scope, inlining: Scope, name: ast.Name, priors: Sequence[as
     functions, outline = scope.operations.functions, scope.inputs.outline
     first = next((tilde for tilde in priors if tilde.type), priors[0] if priors else None)
     is_discrete = bool(first and supports.is_discrete(functions, first))
+    if is_discrete and (chain := [each for each in priors if name.text in names(*each.arguments)]):
+        raise linked(name.text, chain[0])
     columns: list[str] = []
     if name.text in outline.declared:
         node, element, inner = inlining.declared(outline.declared[name.text][1])
@@ -92,8 +95,7 @@ def _shape(scope: Scope, tilde: ast.Tilde, columns: list[str]) -> tuple[Axes, li
     ranks = own_ranks(supports.densities(scope.operations.functions, tilde), len(tilde.arguments) + 1) or [0]
     if columns and not ranks[0]:
         return (), columns
-    cut = tilde.truncation
-    given = [*tilde.arguments, *(end for end in (cut.lower, cut.upper) if end)] if cut else tilde.arguments
+    given = [*tilde.arguments, *supports.cuts(tilde).values()]
     values = [
         (scope.value(each), own) for each, own in zip(given, [*ranks[1:], *[0] * len(given)], strict=False)
     ]
@@ -135,7 +137,7 @@ def _constrained(scope: Scope, name: ast.Name, node: ast.Type, priors: Sequence[
     if ast.TYPES[node.base] != node.base or declared & {"offset", "multiplier"}:
         return node  # Stan allows no second constraint; the density rejects what is outside.
     bounds = [*node.bounds]
-    for side, (end) in found.items():
+    for side, end in found.items():
         bounds.append(ast.Bound(end.span, ast.Name(end.span, side), bound(scope, end, priors[0], node)))
     return replace(node, bounds=tuple(sorted(bounds, key=lambda each: each.name.text)))
 
@@ -154,12 +156,17 @@ def bound(scope: Scope, end: ast.Expression, prior: ast.Tilde, node: ast.Type) -
 
 
 def _limits(scope: Scope, name: ast.Name, priors: Sequence[ast.Tilde], sides: set[str]) -> Limits:
-    """Each distribution of the whole variable narrows them. Those of its parts, or in branches, must agree."""
+    """Each distribution of the whole narrows them. Those of its parts, or in branches, must agree."""
     outline = scope.inputs.outline
+
+    def last_length(node: ast.Expression) -> int | None:
+        axes = scope.value(node).axes if all(map(outline.is_defined, names(node) - {ROW})) else ()
+        return axes[-1].length if axes else None
+
     found: Limits = {}
     partial: Limits | None = None
     for tilde in priors:
-        own = supports.limits(scope.operations.functions, tilde, scope.value)
+        own = supports.limits(scope.operations.functions, tilde, last_length)
         own = {side: end for side, end in own.items() if side in sides}
         indices = tilde.outcome.indices if isinstance(tilde.outcome, ast.Indexed) else ()
         if any(tilde is step for step in outline.steps) and all(map(scope.column, indices)):

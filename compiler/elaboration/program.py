@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from bmod.grammar import ast
 from bmod.grammar.errors import BmodError, CompileError
@@ -32,6 +33,7 @@ class Elaborated:
     axes: dict[str, Labels]
     codes: dict[str, tuple[str, ...]]  # Of the data that were labels: what 1, 2, ... stand for.
     notes: tuple[BmodError, ...]
+    columns: dict[str, Any]  # Those of the sources whose rows the program counts as the user does.
 
 
 @room_to_recurse()
@@ -87,13 +89,19 @@ class _Pass:
         )
         axes = {name: self.inputs.declared[name].axes for name in data}
         axes |= {name: each.axes for name, each in (continuous | derived).items()}
-        labels = {name: found for name, each in axes.items() if any(found := self._labels(name, each))}
+        labels = {name: named for name, each in axes.items() if any(named := self._labels(name, each))}
         arrays = {name: self.inputs.declared[name].array for name in data}
         codes = {name: found for name in data if (found := self.inputs.declared[name].labels)}
-        return Elaborated(program, arrays, labels, codes, tuple(self.gaps.notes()))
+        notes = tuple(self.gaps.notes())
+        columns = {
+            name: each
+            for name, each in self.inputs.columns.items()
+            if not notes and name not in self.inputs.grouped
+        }
+        return Elaborated(program, arrays, labels, codes, notes, columns)
 
     def _write_steps(self, discrete: Mapping[str, Quantity]) -> None:
-        """A step that adds to the density and depends on a discrete unknown becomes part of that one's sum."""
+        """A step that adds to the density and depends on a discrete unknown goes into that one's sum."""
         outline = self.outline
         tainted = {name: outline.depending_on([name]) for name in discrete}
         terms: dict[str, Body] = {name: [] for name in discrete}
@@ -155,7 +163,8 @@ class _Pass:
             return self.parameters[text].value
         if text not in outline.writers:
             raise outline.undefined(name)
-        return self._derive(text)
+        value = self._derive(text)
+        return value if outline.is_repeatable(text) else replace(value, definition=None)
 
     def _derive(self, text: str) -> Value:
         outline, scope = self.outline, self.scope
@@ -222,7 +231,8 @@ class _Pass:
             if name.text not in inlined or name.text not in self.outline.writers:
                 return own
             only = self.outline.definition(name.text)
-            if not only or not (value := self._defined(scope, only)) or value.rank != own.rank:
+            value = self._defined(scope, only) if only and self.outline.is_repeatable(name.text) else None
+            if not value or value.rank != own.rank:
                 raise CompileError(
                     f"{problem} through '{name.text}'", name.span, f"define '{name.text}' by one expression"
                 )

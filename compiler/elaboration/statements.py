@@ -40,7 +40,7 @@ class Writer:
                 written, type, axes = scope.declared(node.type)
                 for each in node.variables:
                     new = variable(each.name.span, each.name.text, type, axes)
-                    given = each.value and scope.in_row(scope.value(each.value))
+                    given = scope.in_row(scope.value(each.value)) if each.value else None
                     body += self._initialised(scope, written, new, given)
                     if given and not self._is_reassigned(each.name, beyond=0):
                         new = (
@@ -73,11 +73,12 @@ class Writer:
                 condition = operations.truth(scope.in_row(scope.value(node.condition)))
                 if condition.rank:
                     return self._for_each_row(node, scope, condition)
-                then, otherwise = (each and self._inner(each, scope) for each in (node.then, node.otherwise))
-                assert then
-                if isinstance(node.otherwise, ast.If) and otherwise:
-                    return [ast.If(span, condition.code, then, otherwise.body[0])]
-                return [ast.If(span, condition.code, then, otherwise)]
+                then = self._inner(node.then, scope)
+                if isinstance(node.otherwise, ast.If):
+                    return [ast.If(span, condition.code, then, *self.statement(node.otherwise, scope))]
+                return [
+                    ast.If(span, condition.code, then, node.otherwise and self._inner(node.otherwise, scope))
+                ]
             case ast.While():
                 condition = operations.whole(operations.truth(scope.in_row(scope.value(node.condition))))
                 return [ast.While(span, condition.code, self._inner(node.body, scope))]
@@ -110,10 +111,8 @@ class Writer:
         return [node]
 
     def _inner(self, node: ast.Statement, scope: Scope) -> ast.Scope:
-        is_plain = isinstance(node, ast.Scope) and not node.profile
-        return braced(
-            node.span, self.body(node.body if is_plain and isinstance(node, ast.Scope) else [node], scope)
-        )
+        nodes = node.body if isinstance(node, ast.Scope) and not node.profile else [node]
+        return braced(node.span, self.body(nodes, scope))
 
     def _for_each_row(self, node: ast.Statement, scope: Scope, like: Value) -> Body:
         axis = like.axes[0]

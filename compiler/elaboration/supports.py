@@ -10,7 +10,6 @@ from ..checking.names import DENSITIES, is_extra
 from ..checking.overloading import Candidate, Functions
 from ..library import SUPPORTS
 from .trees import expression
-from .values import Value
 
 Limits = dict[str, ast.Expression]  # Under "lower" and "upper".
 
@@ -54,7 +53,11 @@ def fixed_limits(functions: Functions, tilde: ast.Tilde) -> tuple[float, float]:
     return 1 if family.startswith(("categorical", "ordered_")) else low, high
 
 
-def limits(functions: Functions, tilde: ast.Tilde, value: Callable[[ast.Expression], Value]) -> Limits:
+def limits(
+    functions: Functions,
+    tilde: ast.Tilde,
+    last_length: Callable[[ast.Expression], int | None] = lambda _: None,
+) -> Limits:
     """In the user's own terms. The truncation narrows them."""
     span, arguments = tilde.family.span, tilde.arguments
     ends = [f"{end:g}" if math.isfinite(end) else None for end in fixed_limits(functions, tilde)]
@@ -62,8 +65,7 @@ def limits(functions: Functions, tilde: ast.Tilde, value: Callable[[ast.Expressi
     if arguments and tilde.family.text in _TEMPLATES and _is_built_in(functions, tilde):
         ends = list(_TEMPLATES[tilde.family.text])
         if "K" in (ends[1] or ""):
-            axes = value(arguments[-1]).axes
-            length = axes[-1].length if axes else 1
+            length = last_length(arguments[-1])
             parts["K"] = expression(
                 span, "size(p)" if length is None else "K", p=arguments[-1], K=length or 0
             )
@@ -72,8 +74,11 @@ def limits(functions: Functions, tilde: ast.Tilde, value: Callable[[ast.Expressi
         for side, end in zip(("lower", "upper"), ends, strict=True)
         if end
     }
-    cut = tilde.truncation
-    return narrowed(found, {side: end for side in ("lower", "upper") if (end := cut and getattr(cut, side))})
+    return narrowed(found, cuts(tilde))
+
+
+def cuts(tilde: ast.Tilde) -> Limits:
+    return {side: end for side in ("lower", "upper") if (end := getattr(tilde.truncation, side, None))}
 
 
 def narrowed(first: Limits, second: Limits) -> Limits:

@@ -17,7 +17,7 @@ from .missing import Gaps
 from .operations import own_ranks
 from .outline import levels
 from .trees import Body, Imputation, expression, root_name, statements
-from .values import Value, common_axis, count, integer, pick
+from .values import Value, common_axis, count, integer, pick, unfolded
 
 _TRIES = 10_000
 
@@ -40,9 +40,12 @@ class Observation:
             raise messages.no_signature(
                 node.family, [each.type for each in values[: self._arity]], candidates
             )
-        if scope.row and values[0].axes[:1] != scope.row[:1] and (name := root_name(node.outcome)):
-            if name.text in scope.inputs.outline.priors and isinstance(node.outcome, ast.Name):
-                raise CompileError(f"'{name.text}' would get this distribution once for each row", node.span)
+        if (
+            scope.row
+            and values[0].axes[:1] != scope.row[:1]
+            and (name := node.outcome.span.text) in scope.inputs.outline.priors
+        ):
+            raise CompileError(f"'{name}' would get this distribution once for each row", node.span)
         return framed(scope, node.outcome, values, self._without_gaps)
 
     @property
@@ -51,8 +54,7 @@ class Observation:
 
     @property
     def _cuts(self) -> dict[str, ast.Expression]:
-        cut = self.node.truncation
-        return {side: end for side in ("lower", "upper") if (end := cut and getattr(cut, side))}
+        return supports.cuts(self.node)
 
     def _own_ranks(self, scope: Scope) -> list[int]:
         candidates = supports.densities(scope.operations.functions, self.node)
@@ -157,6 +159,7 @@ class Observation:
                 scope, span, outcome.axes[0], lambda s, n: self._without_gaps(s, self._picked(s, values, n))
             )
         self.gaps.slot(name, pick(outcome, integer(span, 1)))  # Refuses an outcome that mixes its rows.
+        values = [unfolded(each) for each in values]
         observed, missing = (scope.inputs.rows_where(name, kind, span) for kind in ("observed", "missing"))
         draws = loop(
             scope,
@@ -179,27 +182,27 @@ class Observation:
         if draw.rank:
             return []
         place = pick(self.gaps.drawn(name, node, INT if draw.type.is_int else REAL), slot)
-        if not (outside := self._outside(scope, place, values)):
+        ends = {side: value.code for side, value in zip(self._cuts, values[self._arity :], strict=True)}
+        if not ends:
             return statements(span, "y = draw;", y=place.code, draw=draw.code)
         return statements(
             span,
-            f'for (i in 1:{_TRIES}) {{ y = draw; if (!outside) break; if (i == {_TRIES}) reject("no draw of {name} '
-            'fell inside its truncation"); }',
+            "for (i in 1:tries) { y = draw; if (!outside) break;"
+            f'if (i == tries) reject("no draw of {name} fell inside its truncation"); }}',
+            tries=_TRIES,
             i=scope.counter(span)[0].code,
             y=place.code,
             draw=draw.code,
-            outside=outside,
+            outside=_outside(place.code, ends),
         )
-
-    def _outside(self, scope: Scope, outcome: Value, values: Sequence[Value]) -> ast.Expression | None:
-        ends = {side: value.code for side, value in zip(self._cuts, values[self._arity :], strict=True)}
-        tests = " || ".join("y < lower" if side == "lower" else "y > upper" for side in ends)
-        return expression(self.node.span, tests, y=outcome.code, **ends) if ends else None
 
     def _fitted(self, scope: Scope, values: Sequence[Value], may_fail: bool = False) -> list[Value]:
         """The outcome and the arguments, in the types that the density takes."""
         operations, given = scope.operations, list(values[: self._arity])
-        for k, own in enumerate(self._own_ranks(scope)[: self._arity]):
+        ranks = self._own_ranks(scope)[: self._arity]
+        if self.node.family.text in ("ordered_logistic", "ordered_probit"):
+            ranks[1] = 1  # With many outcomes, Stan takes only a vector of locations.
+        for k, own in enumerate(ranks):
             if own == 1 and not given[k].rank and given[0].rank:  # As in `multi_normal(0, S)`.
                 size, span = count(given[k].span, given[0].axes[-1]), given[k].span
                 given[k] = operations.call(ast.Name(span, "rep_vector"), span, False, given[k], size)
@@ -214,15 +217,10 @@ class Observation:
         node, span, operations = self.node, self.node.span, scope.operations
         aligned = self._aligned(scope, values)
         cuts = values[self._arity :]
-        if (
-            values[0].type == MATRIX
-            and values[0].node
-            and not self._own_ranks(scope)[0]
-            and not self.as_terms
-        ):
-            if not any(each.rank for each in values[1:]):
-                flat = operations.call(ast.Name(span, "to_vector"), values[0].span, False, values[0])
-                return self._distribute(scope, [flat, *values[1:]])
+        is_one_law = not (self._own_ranks(scope)[0] or self.as_terms or any(each.rank for each in values[1:]))
+        if values[0].type == MATRIX and values[0].node and is_one_law:
+            flat = operations.call(ast.Name(span, "to_vector"), values[0].span, False, values[0])
+            return self._distribute(scope, [flat, *values[1:]])
         needs_loop = any(aligned) and (
             self.as_terms
             or any(each.rank for each in cuts)
@@ -235,26 +233,34 @@ class Observation:
             )
         if fitted[0].type.is_int:
             cuts = [operations.as_int(each, "a limit of the truncation") for each in cuts]
-        outcome, *arguments = (each.code for each in fitted)
         ends = {side: value.code for side, value in zip(self._cuts, cuts, strict=True)}
-        if not self.as_terms:
-            truncation = ast.Truncation(span, ends.get("lower"), ends.get("upper")) if ends else None
-            return [ast.Tilde(span, outcome, node.family, tuple(arguments), truncation)]
+        if self.as_terms:
+            return [ast.Increment(span, "target", self._term(fitted, ends))]
+        outcome, *arguments = (each.code for each in fitted)
+        truncation = ast.Truncation(span, ends.get("lower"), ends.get("upper")) if ends else None
+        return [ast.Tilde(span, outcome, node.family, tuple(arguments), truncation)]
+
+    def _term(self, fitted: Sequence[Value], ends: supports.Limits) -> ast.Expression:
+        """The log density of one element, with its truncation written out."""
+        family, span, is_int = self.node.family, self.node.span, fitted[0].type.is_int
+        outcome, *arguments = (each.code for each in fitted)
 
         def applied(suffix: str, y: ast.Expression) -> ast.Call:
             return ast.Call(
-                span, replace(node.family, text=node.family.text + suffix), (y, *arguments), bool(arguments)
+                span, replace(family, text=family.text + suffix), (y, *arguments), bool(arguments)
             )
 
-        term: ast.Expression = applied("_lpmf" if fitted[0].type.is_int else "_lpdf", outcome)
-        if outside := self._outside(scope, fitted[0], values):
-            if "lower" in ends and fitted[0].type.is_int:
-                ends["lower"] = expression(span, "x - 1", x=ends["lower"])
-            tails = {
-                side: applied("_lcdf" if "upper" in ends else "_lccdf", end) for side, end in ends.items()
-            }
-            mass = "log_diff_exp(upper, lower)" if len(ends) == 2 else next(iter(ends))
-            term = expression(
-                span, f"out ? negative_infinity() : inside - {mass}", out=outside, inside=term, **tails
-            )
-        return [ast.Increment(span, "target", term)]
+        density = applied("_lpmf" if is_int else "_lpdf", outcome)
+        if not ends:
+            return density
+        outside = _outside(outcome, ends)
+        if "lower" in ends and is_int:
+            ends = ends | {"lower": expression(span, "x - 1", x=ends["lower"])}
+        tails = {side: applied("_lcdf" if "upper" in ends else "_lccdf", end) for side, end in ends.items()}
+        mass = "log_diff_exp(upper, lower)" if len(ends) == 2 else next(iter(ends))
+        return expression(span, f"out ? negative_infinity() : p - {mass}", out=outside, p=density, **tails)
+
+
+def _outside(outcome: ast.Expression, ends: supports.Limits) -> ast.Expression:
+    tests = " || ".join("y < lower" if side == "lower" else "y > upper" for side in ends)
+    return expression(outcome.span, tests, y=outcome, **ends)

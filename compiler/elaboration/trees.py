@@ -15,6 +15,8 @@ Tree = TypeVar("Tree", bound=ast.Node)
 Body = list[ast.Statement]
 Part = str | int | ast.Node | Sequence[ast.Statement]
 
+_NOT_A_VARIABLE: dict[type, str] = {ast.Call: "function", ast.Tilde: "family", ast.Bound: "name"}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Variable(ast.Name):
@@ -38,9 +40,7 @@ def walk(*roots: ast.Node | None) -> Iterator[ast.Node]:
     pending = [root for root in reversed(roots) if root]
     while pending:
         yield (node := pending.pop())
-        label = getattr(
-            node, {ast.Call: "function", ast.Tilde: "family", ast.Bound: "name"}.get(type(node), ""), 0
-        )
+        label = getattr(node, _NOT_A_VARIABLE.get(type(node), ""), None)
         pending += [child for child in node.children() if child is not label][::-1]
 
 
@@ -119,6 +119,8 @@ def statements(span: Span, template: str, /, **parts: Part) -> Body:
     """Stan text as an AST at `span`, with `parts` for its names. Statements take the place of `name();`."""
 
     def fill(node: ast.Node) -> Any:
+        if isinstance(node, ast.Parenthesized):
+            return rewrite(node.inner, fill, span=span)
         if isinstance(node, ast.CallStatement) and node.call.function.text in parts:
             return list(cast(Body, parts[node.call.function.text]))
         if not isinstance(node, ast.Name) or (part := parts.get(node.text)) is None:

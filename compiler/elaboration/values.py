@@ -108,6 +108,13 @@ def pick(value: Value, index: Value) -> Value:
     return Value(value.span, node, type, axes, is_codes=value.is_codes, int_if=value.int_if)
 
 
+def unfolded(value: Value) -> Value:
+    """With derived quantities written out, so that picking some rows does not first compute them all."""
+    if value.definition and value.definition.rebuild:
+        return unfolded(value.definition)
+    return value.rebuild(*map(unfolded, value.operands)) if value.rebuild else value
+
+
 def elementwise(
     span: Span,
     build: Callable[..., Value],

@@ -1,0 +1,299 @@
+"""Short-form models against their log densities written in NumPy. stanc must accept each expansion."""
+
+import itertools
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit, log_softmax, logsumexp
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*is missing in")
+
+G, H = np.array([2, 0, 1] * 4), np.array([1, 1, 0, 0] * 3)  # The codes of the columns g and h, from 0.
+AB = "a ~ normal(0, 1); b ~ normal(0, 1)\n"  # Which the expected values leave out.
+CASES = {}
+
+
+def normal(y, mu=0, sigma=1):
+    return np.nansum(stats.norm.logpdf(y, mu, sigma))  # A missing outcome adds nothing.
+
+
+def case(name, text, expected):
+    CASES[name] = text, expected
+
+
+case(
+    "operators work on each element, and division is real",
+    f"data x, w, y, K\n{AB}y ~ normal(a * x * w + x / w + 1 / 2 + b / w ^ 2 + K / 2, 2 ^ x)",
+    lambda v: normal(v.y, v.a * v.x * v.w + v.x / v.w + 2 + v.b / v.w**2, 2**v.x),
+)
+case(
+    "statements come in any order",
+    f"y ~ normal(m, exp(b))\nm = a * z\nz = (x - mean(x)) / sd(x)\n{AB}data x, y",
+    lambda v: normal(v.y, v.a * stats.zscore(v.x, ddof=1), np.exp(v.b)),
+)
+case(
+    "a column is both an int and a real",
+    f"data count, y\n{AB}count ~ poisson(exp(a))\ny ~ normal(b * log(count + 1) + count / 2, 1)",
+    lambda v: (
+        stats.poisson.logpmf(v.count, np.exp(v.a)).sum() + normal(v.y, v.b * np.log1p(v.count) + v.count / 2)
+    ),
+)
+case(
+    "a prior takes columns that are constant in each group",
+    """data g, region, u, y
+    top[region] ~ normal(0, 1)
+    centred = u - mean(u)
+    level[g] ~ normal(top[region] + centred, 1)
+    y ~ normal(level[g], 1)""",
+    lambda v: (
+        normal(v.top)
+        + normal(v.level, v.top[[0, 1, 1]] + np.array([1, 2, 5]) - 8 / 3)
+        + normal(v.y, v.level[G])
+    ),
+)
+case(
+    "a derived quantity has one element for each label",
+    f"data g, u, y\n{AB}e[g] ~ std_normal()\nlevel[g] = a * u + b * e[g]\ny ~ normal(level[g], 1)",
+    lambda v: normal(v.e) + normal(v.y, v.a * v.u + v.b * v.e[G]),
+)
+case(
+    "two indices make a table",
+    "data g, h, u, y\nm[h] ~ normal(0, 1)\nt[g, h] ~ normal(m[h] * u, 1)\ny ~ normal(t[g, h], 1)",
+    lambda v: normal(v.m) + normal(v.t, np.outer([1, 2, 5], v.m)) + normal(v.y, v.t[G, H]),
+)
+case(
+    "numbers are labels in numeric order, and still numbers",
+    "data dose, y\nm[dose] ~ normal(dose, 1)\ny ~ normal(m[dose] - m[0] + m[2], 1)",
+    lambda v: normal(v.m, [0, 2, 10]) + normal(v.y, v.m[[0, 2, 1, 2] * 3] - v.m[0] + v.m[1]),
+)
+case(
+    "labels that occur once are still sorted",
+    "data year, w, y\nm[year] ~ normal(0, w)\ny[year] ~ normal(m[year], w[year])",
+    lambda v: normal(m := v.m[(v.year - 2000) // 2], 0, v.w) + normal(v.y, m, v.w),
+)
+case(
+    "row has a label for each row",
+    "data x, y\ne[row] ~ normal(x, 1)\ny ~ normal(e[row] + e * row, 1)",
+    lambda v: normal(v.e, v.x) + normal(v.y, v.e * np.arange(2, 14)),
+)
+case(
+    "columns that index one variable share their labels",
+    "data g, rival, y\nskill[g] ~ normal(0, 1)\ny ~ normal(skill[g] - skill[rival], 1)",
+    lambda v: normal(v.skill) + normal(v.y, v.skill[G] - v.skill[[0, 1, 3] * 4]),
+)
+case(
+    "a label has a vector",
+    """data g, x, y
+    vector[2] m ~ normal([1, -1], 1)
+    vector[2] c[g] ~ normal(m, 2)
+    y ~ normal(c[g, 1] + c[g, 2] * x + [x, x ^ 2] * c[g], 1)""",
+    lambda v: (
+        normal(v.m, [1, -1])
+        + normal(v.c, v.m, 2)
+        + normal(v.y, v.c[G, 0] * (1 + v.x) + v.c[G, 1] * (v.x + v.x**2))
+    ),
+)
+case(
+    "a matrix times a vector is the matrix product",
+    'data X, Z = [x, weight], weight = "w", y\n'
+    "vector[cols(X)] c ~ normal(0, 1)\ny ~ normal(X * c * (Z * c), 1)",
+    lambda v: normal(v.c) + normal(v.y, (v.X @ v.c) * (v.x * v.c[0] + v.w * v.c[1])),
+)
+case(
+    "sizes in the types of data follow from its shape",
+    "data matrix[N, P] X, vector[N] y\nvector[P] c ~ normal(0, N)\ny ~ normal(X * c, 1)",
+    lambda v: normal(v.c, 0, 12) + normal(v.y, v.X @ v.c),
+)
+case(
+    "levels are taken in their declared order",
+    """data grade in {low, mid, high}, h in {"v", "u"}, x
+    ordered[2] cut ~ normal(0, 1)
+    grade ~ ordered_logistic(x + h, cut)
+    h ~ bernoulli_logit(cut[1])""",
+    lambda v: (
+        normal(v.cut)
+        + np.log(
+            np.diff(expit(np.r_[-np.inf, v.cut, np.inf] - (v.x + 1 - H)[:, None]))[
+                range(12), [0, 1, 2, 1] * 3
+            ]
+        ).sum()
+        + stats.bernoulli.logpmf(1 - H, expit(v.cut[0])).sum()
+    ),
+)
+case(
+    "a categorical outcome has probabilities by label, or for each row",
+    f"data g, grade, x\n{AB}p[g] ~ dirichlet(2)\ng ~ categorical(p)\n"
+    "grade ~ categorical_logit([0, a * x, b])",
+    lambda v: (
+        stats.dirichlet.logpdf(v.p, [2] * 3)
+        + np.log(v.p[G]).sum()
+        + log_softmax(np.c_[0 * v.x, v.a * v.x, v.b + 0 * v.x], 1)[range(12), [1, 2, 0, 2] * 3].sum()
+    ),
+)
+case(
+    "conditions and functions of scalars apply to each row",
+    f"""data x, y, g, hit
+    real bend(real x, int k) {{ return x + k / 2 }}
+    vector squares(vector v) {{ return v * v }}
+    {AB}m = (x > 0 ? bend(x, 1) : softplus(a)) + b * (g == "b") + mean(squares(x * a) > 0.1)
+    if (hit) target += normal_lccdf(y | m, 1)
+    else y ~ normal(m, 1)""",
+    lambda v: np.where(
+        v.hit,
+        stats.norm.logsf(
+            v.y,
+            m := np.where(v.x > 0, v.x + 0.5, np.logaddexp(0, v.a))
+            + v.b * (G == 1)
+            + np.mean((v.x * v.a) ** 2 > 0.1),
+        ),
+        stats.norm.logpdf(v.y, m),
+    ).sum(),
+)
+case(
+    "loops set elements one by one, and a sum keeps its order",
+    """data y, K
+    vector[K] s
+    total = 0
+    for (k in 1:K) { s[k] ~ exponential(k); total += s[k] }
+    before = total
+    total *= 2
+    for (n in 2:size(y)) {
+      m = y[n - 1] * before
+      y[n] ~ normal(m, total)
+    }""",
+    lambda v: (
+        stats.expon.logpdf(v.s, scale=1 / np.arange(1, 4)).sum()
+        + normal(v.y[1:], v.y[:-1] * v.s.sum(), 2 * v.s.sum())
+    ),
+)
+case(
+    "columns become the arrays and vectors that Stan asks for",
+    f"""data x, y, count
+    {AB}y ~ multi_normal(a, add_diag(gp_exp_quad_cov(x, 1, exp(b)), 1))
+    (count > 0) + 1 ~ ordered_logistic(a, [b])""",
+    lambda v: (
+        stats.multivariate_normal.logpdf(
+            v.y - v.a, cov=np.exp(-0.5 * ((v.x - v.x[:, None]) / np.exp(v.b)) ** 2) + np.eye(12)
+        )
+        + stats.bernoulli.logpmf(v.count > 0, expit(v.a - v.b)).sum()
+    ),
+)
+case(
+    "truncation may differ by row",
+    f"data w\n{AB}log(w) ~ normal(a, exp(b)) T[log(w) - w, ]",
+    lambda v: (
+        normal(np.log(v.w), v.a, np.exp(v.b)) - stats.norm.logsf(np.log(v.w) - v.w, v.a, np.exp(v.b)).sum()
+    ),
+)
+case(
+    "the extra distributions take vectors and truncation",
+    "data w\ns ~ half_student_t(3, 2)\nw ~ half_normal(s)\nw ~ half_cauchy(s) T[, 20]\n"
+    "r = half_normal_rng(w)",
+    lambda v: (
+        stats.t.logpdf(v.s, 3, scale=2)
+        + np.log(2)
+        + stats.halfnorm.logpdf(v.w, scale=v.s).sum()
+        + (stats.halfcauchy.logpdf(v.w, scale=v.s) - stats.halfcauchy.logcdf(20, scale=v.s)).sum()
+    ),
+)
+case(
+    "a missing outcome is left out, however it is observed",
+    f"""data gappy, x
+    {AB}logged = log(gappy)
+    logged ~ normal(a * x, 1)
+    target += normal_lpdf(gappy | b + mean(gappy), 1)
+    for (n in 1:size(gappy)) gappy[n] ~ normal(x[n], 2)""",
+    lambda v: (
+        normal(np.log(v.gappy), v.a * v.x)
+        + normal(v.gappy, v.b + np.nanmean(v.gappy))
+        + normal(v.gappy, v.x, 2)
+    ),
+)
+case(
+    "a missing predictor is an unknown in the support of its distribution",
+    f"data gappy, y\n{AB}gappy ~ lognormal(a, 1)\ny ~ normal(b * gappy, 1)",
+    lambda v: (
+        stats.lognorm.logpdf(x := filled(v.gappy, v.gappy_imputed), 1, scale=np.exp(v.a)).sum()
+        + normal(v.y, v.b * x)
+    ),
+)
+case(
+    "a label for each row is summed out",
+    "data y\np ~ dirichlet([1, 1, 1, 1, 1])\nvector[5] m ~ normal(0, 1)\n"
+    "z[row] ~ categorical(p)\ny ~ normal(m[z], 1)",
+    lambda v: np.log(24) + normal(v.m) + np.log(stats.norm.pdf(v.y[:, None], v.m) @ v.p).sum(),
+)
+case(
+    "zero inflation has a gradient, and may miss outcomes",
+    f"data gappy_count, x\n{AB}z ~ bernoulli_logit(a * x)\nrate = z * exp(b)\ngappy_count ~ poisson(rate)",
+    lambda v: np.nansum(
+        np.log(
+            expit(v.a * v.x) * stats.poisson.pmf(y := v.gappy_count.astype(float), np.exp(v.b))
+            + expit(-v.a * v.x) * (y == 0)
+        )
+    ),
+)
+case(
+    "a label is summed out of a loop with branches",
+    f"""data y
+    {AB}z[row] ~ bernoulli(0.3)
+    for (i in 1:size(y))
+      if (z[i]) y[i] ~ normal(a, 1) T[-1, 9]
+      else y[i] ~ normal(b, 2)""",
+    lambda v: np.log(
+        0.3 * stats.truncnorm.pdf(v.y, -1 - v.a, 9 - v.a, v.a) + 0.7 * stats.norm.pdf(v.y, v.b, 2)
+    ).sum(),
+)
+case(
+    "a label for each group is summed out",
+    f"data g, y\n{AB}z[g] ~ bernoulli(0.3)\ne[g] ~ normal(z[g] * b, 1)\ny ~ normal(z[g] ? a : e[g], 1)",
+    lambda v: logsumexp(
+        [
+            stats.bernoulli.logpmf(z, 0.3).sum()
+            + normal(v.e, z * v.b)
+            + normal(v.y, np.where(z, v.a, v.e)[G])
+            for z in map(np.array, itertools.product([0, 1], repeat=3))
+        ]
+    ),
+)
+case(
+    "a truncated count is summed out",
+    f"data y\n{AB}k ~ poisson(exp(a)) T[1, 6]\ny ~ normal(b * k, 1)",
+    lambda v: logsumexp(
+        log_softmax(stats.poisson.logpmf(range(1, 7), np.exp(v.a)))
+        + [normal(v.y, v.b * k) for k in range(1, 7)]
+    ),
+)
+for test in ("t < s", "t <= s", "s < t", "t >= s", "t / 2 + 1001.2 > s", "t < s - 1", "t < s && t + 3 > s"):
+    case(
+        f"a change point at {test} is summed out",
+        f'data t = "year", y\n{AB}s ~ discrete_range(2003, 2030)\ny ~ normal({test} ? a : b, 1)',
+        lambda v, test=test: (
+            logsumexp(
+                [
+                    normal(
+                        v.y,
+                        [v.a if eval(test.replace("&&", "and"), {"t": t, "s": s}) else v.b for t in v.year],
+                    )
+                    for s in range(2003, 2031)
+                ]
+            )
+            - np.log(28)
+        ),
+    )
+
+
+def filled(column, values):
+    column = column.copy()
+    column[np.isnan(column)] = values
+    return column
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_density_is_what_the_model_says(name, log_density, table):
+    text, expected = CASES[name]
+    values, found = log_density(text)
+    v = SimpleNamespace(**{key: np.array(value) for key, value in table.items()}, **values)
+    assert found == pytest.approx(expected(v) + (normal([v.a, v.b]) if AB in text else 0), rel=1e-10)

@@ -1,0 +1,81 @@
+import pytest
+
+import bmod
+
+A = "a ~ normal(0, 1)\n"
+
+# The error must point just after the "@", and say the given words in its message or its hint.
+IN_THE_TEXT = [
+    (f"data x, count\n{A}@cuont ~ poisson(exp(a * x))", "did you mean 'count'?"),
+    (f"data @x, y\n{A}y ~ normal(a, 1)", "the data 'x' is never used"),
+    (f"data y\n{A}y ~ normal(a * @x, 1)", "name it on the data line"),
+    (f"data y\n{A}for (n in 1:@N) y[n] ~ normal(a, 1)", "size(y)"),
+    (f"data y\n{A}if (a > 0) m = 1 else m = 2\ny ~ normal(@m, 1)", "declare it before"),
+    ("data g\nb[g] ~ normal(0, 1)\nd = b[@north]", 'a label has quotes: "north"'),
+    (f"{A}log(@a) ~ normal(0, 1)", "'a' is a parameter"),
+    (f"data y\n{A}e = y - a\n@e ~ normal(0, 1)", "'e' depends on parameters"),
+    (f"data y\n{A}for (n in 1:3) {{ e = y[n] - a; @e ~ normal(0, 1) }}", "'e' depends on parameters"),
+    (f"data y\n{A}@y = a", "which is data"),
+    ("data X\nf ~ @mlp(X)", "'mlp'"),
+    ("b ~ @nromal(0, 1)", "did you mean 'normal'?"),
+    ('data g in @{"a", "a"}\nb[g] ~ normal(0, 1)', "different levels"),
+]
+WITH_THE_DATA = [
+    (f"data x\n{A}@y ~ normal(a * x, 1)", "add 'y' to the data line"),
+    ("data K\nfor (k in 1:K) @b[k] ~ normal(0, 1)", "needs a declaration"),
+    ("data K\n@b[K] ~ normal(0, 1)", "needs a declaration"),
+    ("b ~ normal(c, 1)\nc ~ normal(@b, 1)", "'b' needs 'c' needs 'b'"),
+    ("vector[2] b\nb[1] ~ normal(0, 1)\n@b[2] ~ gamma(1, 1)", "do not all have the same support"),
+    ("@R ~ lkj_corr(2)", "corr_matrix[3] R"),
+    ("data g, x\nb[g] ~ normal(@x, 1)", "must be constant within each g"),
+    ("data g, h\nc[h] ~ normal(0, 1)\nb[g] ~ normal(c[@h], 1)", "'h' must be constant"),
+    ("data g, y\nb[g] ~ normal(0, 1)\ny ~ normal(@b, 1)", "write 'b[g]'"),
+    ("data year, y\nb[year] ~ normal(0, 1)\ny ~ normal(@b, 1)", "write 'b[year]'"),
+    ("data g, h, y\nb[g] ~ normal(0, 1)\ny ~ normal(b[@h], 1)", "one element for each g"),
+    ("data g, y\nvector[2] b ~ normal(0, 1)\ny ~ normal(b[@g], 1)", "'g' has 3 labels"),
+    (f"data g, y\n{A}y ~ normal(@a[g], 1)", "'a' is a single number"),
+    ('data g\nb[g] ~ normal(0, 1)\nd = b[@"z"]', "the labels are a, b, c"),
+    (f"data X, y\n{A}y ~ normal(@X * a, 1)", "vector[cols(X)]"),
+    ("data X, y\nvector[3] b ~ normal(0, 1)\ny ~ normal(@X * b, 1)", "'X' has 2 columns"),
+    (f"data @g, y\n{A}y ~ normal(a * g, 1)", "not a number"),
+    (f"data @w\n{A}w ~ poisson(exp(a))", "not a whole number"),
+    (f"data @y\n{A}y ~ lognormal(a, 1)", "y[1] in the data is -"),
+    (f"data h\n{A}@h ~ bernoulli_logit(a)", 'data h in {"u", "v"}'),
+    ("data grade\nordered[2] c ~ normal(0, 1)\n@grade ~ ordered_logistic(0, c)", "from lowest to highest"),
+    ("data g in {a, b, c}\nordered[3] c ~ normal(0, 1)\ng ~ ordered_logistic(0, @c)", "levels(g) - 1"),
+    ("data K\nvector[@K / 2] b ~ normal(0, 1)", "'%/%'"),
+    (f"data @gappy, y\n{A}y ~ normal(a * gappy, 1)", "gappy[2] in the data is missing; so are rows 7, 12"),
+    (f"data @gappy_count, y\n{A}gappy_count ~ poisson(1)\ny ~ normal(gappy_count, 1)", "continuous"),
+    ("data @gappy_count\nb[gappy_count] ~ normal(0, 1)", "each row needs a label"),
+    ("@k ~ poisson(3)", "infinitely many values"),
+    ("data y\nz[row] ~ bernoulli(0.5)\n@y ~ normal(sum(z), 1)", "links several of its elements"),
+    ("array[3] int z\nfor (t in 2:3) @z[t] ~ bernoulli(z[t - 1] ? 0.9 : 0.1)", "hmm_marginal"),
+    ("data y\nk ~ bernoulli(0.5)\nz ~ bernoulli(0.5)\n@y ~ normal(k + z, 1)", "also depends on 'z'"),
+    ("data y\nz ~ bernoulli(0.5)\nm = 1\nm += z\ny ~ normal(@m, 1)", "cannot be summed out through 'm'"),
+]
+
+
+def test_a_cell_outside_its_bounds_is_named_by_its_row(folder):
+    (folder / "d.csv").write_text("x\n1\n-2\n")
+    with pytest.raises(bmod.BmodError, match=r"row 3, column 'x' of d\.csv"):
+        bmod.compile("data real<lower=0> x\na ~ normal(x, 1)", "d.csv")
+
+
+def assert_names(caught, marked, words):
+    assert words in f"{caught.value.message} {caught.value.hint}"
+    assert caught.value.span.start == marked.index("@")
+
+
+@pytest.mark.parametrize(("marked", "words"), IN_THE_TEXT)
+def test_a_mistake_in_the_names_needs_no_data(marked, words, tmp_path):
+    (tmp_path / "m.bmod").write_text(marked.replace("@", ""))
+    with pytest.raises(bmod.BmodError) as caught:
+        bmod.check(tmp_path / "m.bmod")
+    assert_names(caught, marked, words)
+
+
+@pytest.mark.parametrize(("marked", "words"), WITH_THE_DATA)
+def test_a_mistake_is_located_and_named(marked, words, table):
+    with pytest.raises(bmod.BmodError) as caught:
+        bmod.compile(marked.replace("@", ""), table)
+    assert_names(caught, marked, words)
