@@ -13,7 +13,7 @@ from . import BmodWarning, sampling
 from .compiler import CompiledModel
 from .compiler.checking.typed import Program
 from .data import Bound, Data, bind, bind_program, located
-from .elements import Axes, fitting
+from .elements import fitting
 from .grammar.errors import BmodError, DataError
 from .grammar.source import Source
 from .inits import InitSource, read_init
@@ -28,18 +28,10 @@ Engine = Literal["native", "autograd"]
 class Model:
     """Made by `bmod.load` or `bmod.compile`. Any number of threads may share one."""
 
-    def __init__(
-        self,
-        source: Source,
-        program: Program,
-        data: "Data | Bound",
-        seed: int,
-        axes: Mapping[str, Axes] | None = None,
-    ) -> None:
-        """`axes` has the labels of any outputs and data, by the name of the variable."""
+    def __init__(self, source: Source, program: Program, data: "Data | Bound", seed: int) -> None:
         self._source, self._program, self._seed = source, program, int(seed)
         bound = bind_program(program, data)
-        self._data, self._axes, self._labels = bound.arrays, bound.axes | dict(axes or {}), bound.labels
+        self._data, self._axes, self._labels = bound.arrays, bound.axes, bound.labels
         try:
             self._compiled = CompiledModel(program, self._data, seed=seed)
         except DataError as error:

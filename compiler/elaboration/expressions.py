@@ -196,7 +196,7 @@ class Scope:
     def _require_one_value_for_each(self, name: str, operand: Value, node: ast.Indexed) -> None:
         if self.inputs.label_axis(name, node.span).length == operand.axes[0].length:
             return
-        if not operand.column:
+        if operand.column not in self.inputs.columns:
             text = node.operand.span.text
             hint = f"write '{text}' alone, or define it as '{text}[{name}] = ...'"
             raise CompileError(f"'{text}' has an element for each row, not for each {name}", node.span, hint)

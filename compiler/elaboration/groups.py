@@ -9,7 +9,6 @@ import numpy as np
 from bmod.grammar.errors import CompileError
 
 from .inputs import Array, Inputs
-from .outline import ROW
 from .values import Value, pick
 
 
@@ -29,7 +28,7 @@ def for_each_label(inputs: Inputs, value: Value, counters: Mapping[str, Value | 
     if value.rebuild:
         return value.rebuild(*(for_each_label(inputs, each, counters, subject) for each in value.operands))
 
-    if not value.column or value.column == ROW:
+    if not value.column or value.column not in inputs.columns:
         each = " and ".join(counters)
         raise CompileError(f"'{span.text}' varies by row, but '{subject}' only by {each}", span)
     if value.is_codes and value.column in counters:

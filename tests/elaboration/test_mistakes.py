@@ -26,6 +26,7 @@ WITH_THE_DATA = [
     ("data K\n@b[K] ~ normal(0, 1)", "needs a declaration"),
     ("b ~ normal(c, 1)\nc ~ normal(@b, 1)", "'b' needs 'c' needs 'b'"),
     ("vector[2] b\nb[1] ~ normal(0, 1)\n@b[2] ~ gamma(1, 1)", "do not all have the same support"),
+    ("data g\nb ~ normal(@row[g], 1)", "has an element for each row"),
     ("@R ~ lkj_corr(2)", "corr_matrix[3] R"),
     ("data g, x\nb[g] ~ normal(@x, 1)", "must be constant within each g"),
     ("data g, h\nc[h] ~ normal(0, 1)\nb[g] ~ normal(c[@h], 1)", "'h' must be constant"),
