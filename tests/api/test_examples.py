@@ -68,6 +68,15 @@ def test_line(sample):
     assert_recovers(fit, intercept=1, slope=2.5)
 
 
+def test_mean_and_scale(examples):
+    fit = bmod.load(examples / "mean_and_scale.stan").sample("advi", seed=1, progress=False)
+    assert not fit.doubts
+    mu, sigma = np.ix_(np.linspace(2, 4, 60), np.linspace(1.4, 2.8, 60))
+    likelihood = stats.norm.logpdf(fit.data["y"], mu[..., None], sigma[..., None]).sum(axis=-1)
+    assert_quadrature(fit, likelihood - mu**2 / 200 - sigma / 5, mu=mu, sigma=sigma)
+    assert_recovers(fit, mu=3, sigma=2)
+
+
 def test_ab_test(sample):
     fit = sample("ab_test")
     rate = stats.beta(1 + fit.data["buyers"], 1 + fit.data["visitors"] - fit.data["buyers"])

@@ -69,7 +69,16 @@ model {
 
 
 @pytest.mark.parametrize(
-    ("backend", "engine"), [("nuts", "native"), ("hmc", "native"), ("mh", "native"), ("mh", "autograd")]
+    ("backend", "engine"),
+    [
+        ("nuts", "native"),
+        ("hmc", "native"),
+        ("mh", "native"),
+        ("mh", "autograd"),
+        ("advi", "native"),
+        ("pathfinder", "native"),
+        ("laplace", "autograd"),
+    ],
 )
 def test_ctrl_c_stops_an_endless_loop_in_a_compiled_model(backend, engine, tmp_path):
     (tmp_path / "endless.stan").write_text(ENDLESS)
