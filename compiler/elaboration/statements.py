@@ -163,7 +163,7 @@ def _assign(operator: str, span: Span, scope: Scope, values: Sequence[Value]) ->
         )
     is_aligned = bool(value.rank) and (value.rank == place.rank or value.axes[0] == place.axes[0])
     if is_aligned:
-        common_axis(values)
+        common_axis([place, value])
     if place.type == VECTOR:
         value = as_vector(value)
     is_shift = operator != "=" and not value.rank

@@ -181,6 +181,11 @@ case(
     ),
 )
 case(
+    "a number is assigned to every element",
+    f"data x, y\n{AB}m[row] = a\nm *= 2\nm += x\nm /= b\ny ~ normal(m, 1)",
+    lambda v: normal(v.y, (2 * v.a + v.x) / v.b),
+)
+case(
     "truncation may differ by row",
     f"data w\n{AB}log(w) ~ normal(a, exp(b)) T[log(w) - w, ]",
     lambda v: (
