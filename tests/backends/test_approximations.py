@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from scipy import special, stats
+from toy_targets import ToyTarget, standard_normal
+from toy_targets import sample as sample_toy
 
 import bmod
 from bmod.backends.advi import response
 from bmod.cli.commands import cli
 from bmod.plugins import OptionError
-from toy_targets import ToyTarget, standard_normal
-from toy_targets import sample as sample_toy
 
 pytestmark = pytest.mark.filterwarnings("ignore::bmod.BmodWarning", "error::RuntimeWarning")
 each_backend = pytest.mark.parametrize("backend", ["advi", "pathfinder", "laplace"])

@@ -53,18 +53,30 @@ FORMS = [
     ("", "hit ~ bernoulli_logit(alpha + X * beta);", logistic),
     ("", "hit ~ bernoulli_logit_glm(X, alpha, beta);", logistic),
     ("", "for (n in 1:N) hit[n] ~ bernoulli_logit(alpha + X[n] * beta);", logistic),
-    ("", "real s = 0; for (n in 1:N) s += bernoulli_logit_lpmf(hit[n] | alpha + X[n] * beta); target += s;", logistic),
+    (
+        "",
+        "real s = 0; for (n in 1:N) s += bernoulli_logit_lpmf(hit[n] | alpha + X[n] * beta); target += s;",
+        logistic,
+    ),
     ("", "hit ~ bernoulli_logit(alpha + X * beta); group ~ poisson(sigma);", counted),
     ("", "target += normal_id_glm_lpdf(y | X, alpha, beta, sigma);", linear),
     ("", "vector[N] mu = alpha + X * beta; y ~ normal(mu, sigma);", linear),
-    ("", "vector[N] mu = rep_vector(alpha, N); for (k in 1:K) mu += X[:, k] * beta[k]; y ~ normal(mu, sigma);", linear),
+    (
+        "",
+        "vector[N] mu = rep_vector(alpha, N); for (k in 1:K) mu += X[:, k] * beta[k]; y ~ normal(mu, sigma);",
+        linear,
+    ),
     ("", "y ~ normal(alpha + (beta' * X')', sigma);", linear),
     ("vector[N] mu = X * beta; for (n in 1:N) mu[n] += effect[group[n]];", "y ~ normal(mu, sigma);", grouped),
     ("", "y ~ normal(alpha * (x - mean(x)), sigma);", centred),
     ("", "for (n in 2:N) y[n] ~ normal(alpha * y[n - 1], sigma);", lagged),
     ("", "y ~ normal(tanh(X * (beta * effect')) * effect, sigma);", layered),
-    ("", "for (v in y) target += log_mix(0.5, normal_lpdf(v | alpha, sigma), normal_lpdf(v | 0, sigma));", mixed),
-]  # fmt: skip
+    (
+        "",
+        "for (v in y) target += log_mix(0.5, normal_lpdf(v | alpha, sigma), normal_lpdf(v | 0, sigma));",
+        mixed,
+    ),
+]
 
 
 def build(transformed, likelihood, predictors=2, more=""):
@@ -119,15 +131,20 @@ def test_a_row_outside_the_data_is_an_error(row, engine):
 
 
 REFUSALS = [
-    ("vector[N] m; m[1] = 0;\nfor (n in 2:N) m[n] = alpha * m[n - 1] + x[n];\ny ~ normal(m, 1);", 7, "the rows before"),
+    (
+        "vector[N] m; m[1] = 0;\nfor (n in 2:N) m[n] = alpha * m[n - 1] + x[n];\ny ~ normal(m, 1);",
+        7,
+        "the rows before",
+    ),
     ("real m = 0;\nfor (n in 1:N) { y[n] ~ normal(m, 1); m = alpha * m + x[n]; }", 7, "the rows before"),
+    ("target += 0.5 * normal_lpdf(y | alpha, 1);", 6, "other than a sum of terms"),
     ("target += -sqrt(sum(square(y - alpha)));", 6, "other than a sum of terms"),
     ("vector[N] m = exp(alpha * x);\ny ~ normal(m / sum(m), 1);", 7, "other than a sum of terms"),
     ("vector[N] m = exp(alpha * x);\ny ~ normal(m[group], 1);", 7, "'m' in another row"),
     ("vector[N] m = exp(alpha * x);\ny ~ normal(m, m[2]);", 6, "single rows of 'm'"),
     ("y ~ normal(alpha + latent, sigma);", 6, "a parameter for each row"),
     ("y ~ multi_normal(alpha * x, add_diag(x * x', sigma));", 6, ""),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("likelihood", "line", "reason"), REFUSALS)
