@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from .checking import typed
-from .ir import Const
+from .ir import Const, Expr
 from .ir.analysis import Name, free, with_arguments
 from .ir.statements import Block
 from .library.arrays import SMALL
@@ -41,6 +41,10 @@ def exports(program: Lowered, late: Block) -> list[Name]:
     names = [name for block in blocks for name in free(block)]
     names += (size for each in program.outputs for size in (*each.shape, each.offset))
     names += (*program.position.shape, *program.row.shape)
+    # Code that is lowered later repeats the checks of sizes that `prepare` has spared the rest.
+    for symbol, value in program.data.items():
+        if symbol.origin.endswith("data"):
+            names += [value] if isinstance(value, Expr) else value.shape
     arguments = {program.position, program.target, program.row, program.wanted}
     # Folding may use the arguments of an operation in place of its result.
     return [name for name in with_arguments(names) if name not in arguments and not isinstance(name, Const)]

@@ -75,4 +75,4 @@ class Sample(NamedTuple):
 
     def _where_hierarchical(self, weights: Array) -> Array:
         is_sound = np.isfinite(weights).all(0) & (self.precision > 0).all(0)
-        return np.where(is_sound, weights, centred(len(is_sound)))
+        return np.where(is_sound, weights, centred(self.x.shape[1]))

@@ -16,7 +16,6 @@ from bmod.grammar.errors import BmodError
 from bmod.plugins import Array, Batch, Chains, Native, Report, Sampler, Target
 from bmod.plugins.target import Hierarchies, native_per_thread
 
-from . import Centring
 from .centring import Sample, centred
 
 _FIRST_LOOK, _FEWEST_ITERATIONS = 0.12, 20  # A share of warm-up, and a floor under it.
@@ -31,7 +30,7 @@ class Hamiltonian(Sampler[Any], Protocol):
     def report(self, chains: list[Any]) -> Report: ...
 
 
-def recentring(target: Target, choice: Centring, load: Callable[[Target], Hamiltonian]) -> Sampler[Any]:
+def recentring(target: Target, choice: str, load: Callable[[Target], Hamiltonian]) -> Sampler[Any]:
     try:
         hierarchies = None if choice == "centred" else target.hierarchies()
     except BmodError:
@@ -96,11 +95,12 @@ class _Recentring:
         self,
         target: Target,
         hierarchies: Hierarchies,
-        choice: Centring,
+        choice: str,
         load: Callable[[Target], Hamiltonian],
     ) -> None:
         self._model, self._hierarchies, self._choice, self._load = target, hierarchies, choice, load
-        self._target, self._sampler = target, load(target)
+        self._recentred: _Recentred | None = None
+        self._sampler = load(target)
         self._weights, self._changes = centred(len(hierarchies.places)), 0
         self._spent = 0  # Gradients in the warm-ups that were given up.
 
@@ -119,7 +119,7 @@ class _Recentring:
 
     def advance(self, state: Any, n: int, rng: Generator) -> Batch:
         batch = self._sampler.advance(state, n, rng)
-        if not self._changes:
+        if not self._recentred:
             return batch
         # The energy stays that of the coordinates in which the chain moves, since E-BFMI is about those.
         x, log_jacobian = self._hierarchies.to_model(self._weights, batch.positions)
@@ -127,46 +127,54 @@ class _Recentring:
 
     def report(self, states: list[Any]) -> Report:
         report, shares = self._sampler.report(states), dict[str, list[float]]()
-        if self._changes:
+        if self._recentred:
             found = iter(Sample.at(self._hierarchies, self._positions(states)).shares(self._weights).round(3))
             for name, own in self._hierarchies.variables.items():
                 shares[name] = [float(next(found)) for _ in own]
         return replace(
             report,
             choices={**report.choices, "centring": shares},
-            native_evaluations=self._spent + report.native_evaluations + self._direct_calls(),
+            native_evaluations=self._spent + self._evaluations(report),
             findings=(*report.findings, *[_in_words(shares)] * bool(shares)),
         )
 
     def _look(self, chains: Chains[Any], draws: Array, may_wait: bool) -> bool:
         sample, old = Sample.at(self._hierarchies, self._in_model(draws)), self._weights
-        values, gradients = map(np.array, zip(*map(self._target.value_and_grad, draws), strict=True))
+        target, as_written = self._recentred or self._model, centred(len(self._hierarchies.places))
+        values, gradients = map(np.array, zip(*map(target.value_and_grad, draws), strict=True))
         with np.errstate(all="ignore"):  # A lost chain's figures may overflow.
             new = sample.fitted(old, gradients[:, self._hierarchies.places])
-            if may_wait and not sample.has_arrived(old, new, values, self._target.dim):
+            if may_wait and not sample.has_arrived(old, new, values, target.dim):
                 return False
-            if not sample.is_better(old, new, self._target.dim):
+            if not sample.is_better(old, new, target.dim):
                 return True
-        self._change(chains, new)
+            is_needed = sample.is_better(as_written, new, target.dim)
+        self._change(chains, new if is_needed else None)
         raise _Changed
 
-    def _change(self, chains: Chains[Any], weights: Array) -> None:
-        starts = self._hierarchies.from_model(weights, self._positions(chains.states))
-        self._spent += self._sampler.report(chains.states).native_evaluations + self._direct_calls()
-        self._weights, self._changes = weights, self._changes + 1
-        self._target = cast(Target, _Recentred(self._model, weights))
-        self._sampler = self._load(self._target)
+    def _change(self, chains: Chains[Any], weights: Array | None) -> None:
+        """Without weights, back to the model as it is written."""
+        starts = self._positions(chains.states)
+        self._spent += self._evaluations(self._sampler.report(chains.states))
+        self._weights, self._recentred = centred(len(self._hierarchies.places)), None
+        if weights is not None:
+            self._weights, self._recentred = weights, _Recentred(self._model, weights)
+            starts = self._hierarchies.from_model(weights, starts)
+        self._sampler, self._changes = (
+            self._load(cast(Target, self._recentred or self._model)),
+            self._changes + 1,
+        )
         chains.states[:] = [self._sampler.init(start, np.random.default_rng(0)) for start in starts]
 
-    def _direct_calls(self) -> int:
-        """bmod counts those of the model itself."""
-        return len(cast(_Recentred, self._target).calls) if self._changes else 0
+    def _evaluations(self, report: Report) -> int:
+        """bmod itself counts the calls of the model's own `value_and_grad`."""
+        return report.native_evaluations + (len(self._recentred.calls) if self._recentred else 0)
 
     def _positions(self, states: list[Any]) -> Array:
         return self._in_model(np.array([state.position for state in states]))
 
     def _in_model(self, points: Array) -> Array:
-        return self._hierarchies.to_model(self._weights, points)[0] if self._changes else points
+        return self._hierarchies.to_model(self._weights, points)[0] if self._recentred else points
 
 
 def _in_words(shares: dict[str, list[float]]) -> str:

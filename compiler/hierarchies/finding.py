@@ -44,16 +44,16 @@ class Layer:
 
 def find_layers(program: typed.Program) -> list[Layer]:
     """Parents come before their children. Of the priors that form a cycle, the last is left out."""
-    declarations, dependence = {node.symbol: node for node in program.parameters}, Dependence(program)
+    declarations = {node.symbol: node for node in program.parameters}
+    if not (candidates := [each for each in _densities(program.model) if _may_serve(each[1], declarations)]):
+        return []
+    dependence = Dependence(program)
     priors: dict[typed.Symbol, list[Prior]] = {}
     parents: dict[typed.Symbol, set[typed.Symbol]] = {}
-    for statement, density in _densities(program.model):
+    for statement, density in candidates:
         outcome, arguments = _unwrapped(density.arguments[0]), density.arguments[1:]
         symbol = variable_of(outcome)
-        if symbol not in declarations or not _is_free(declarations[symbol], called_name(density)):
-            continue
-        if not density.arguments[0].type.rank and any(each.type.rank for each in arguments):
-            continue
+        assert symbol
         choosers = dependence.guards[id(statement)] | dependence.mentions(_indices(outcome))
         setters = dependence.mentions(arguments)
         needs = dependence.behind(setters | choosers)
@@ -75,6 +75,18 @@ def _densities(model: tuple[typed.Statement, ...]) -> Iterator[tuple[typed.State
             for term in _terms(node):
                 if isinstance(term, typed.LibraryCall) and called_name(term) in _FAMILIES:
                     yield node, term
+
+
+def _may_serve(density: typed.LibraryCall, declarations: dict[typed.Symbol, typed.Declaration]) -> bool:
+    """Whether it gives elements of a parameter a density each, of which not all is constant."""
+    outcome, *arguments = density.arguments
+    symbol = variable_of(_unwrapped(outcome))
+    return (
+        symbol in declarations
+        and _is_free(declarations[symbol], called_name(density))
+        and outcome.type.rank >= max(each.type.rank for each in arguments)
+        and any(isinstance(node, typed.Variable) for node in walk(arguments))
+    )
 
 
 def _terms(node: typed.Tilde | typed.Increment) -> Iterator[typed.Expression]:
