@@ -1,51 +1,46 @@
-"""What a chain learns from each draw of warm-up, on the schedule of Seyboldt, Carlson and Carpenter."""
+"""What a chain learns by itself, from each draw of warm-up."""
 
-from bmod.plugins.kernels import compiled
+from bmod.plugins.kernels import compiled, copy
 
-from .chain import Chain
-from .metric import fit_metric
+from .chain import OPENING, TRIAL, Chain
+from .metric import fit_scale
 from .moments import add_draw, hand_over
-from .step_size import restart_step, settle_step, tune_step
+from .step_size import tune_step
 
-# Shares of warm-up. Early windows are short, so that the way in from the start is soon forgotten.
-_EARLY, _METRIC_FROZEN = 0.3, 0.85
-_EARLY_WINDOW, _LATE_WINDOW_SHARE = 10, 0.2
+_MEMORY = 10  # The scales follow the last 10 to 20 draws, so that the way in is soon forgotten.
 _LEAST_DRAWS = 3
 
 
 @compiled
-def warmup_share(chain: Chain) -> float:
-    """The share of warm-up that is done: 1 or more once it is over."""
-    iteration: int = chain.tally[0]["iteration"]
-    return iteration / len(chain.history) if len(chain.history) else 1.0
-
-
-@compiled
-def adapt(chain: Chain, moved: bool, acceptance: float, symmetric_acceptance: float) -> None:
+def adapt(chain: Chain, moved: bool, acceptance: float, symmetric_acceptance: float, rough: bool) -> None:
     """Learns from the draw that the chain now holds."""
-    tally, step, share = chain.tally[0], chain.step[0], warmup_share(chain)
-    chain.history[tally["iteration"]] = tally["log_density"]
-    # A chain on its way in loses energy, which the symmetric measure would count against the step.
-    tune_step(step, acceptance if share < 0.5 else symmetric_acceptance)
-    if moved and share < _METRIC_FROZEN:
-        _learn_metric(chain, share)
-    if tally["iteration"] == int(_EARLY * len(chain.history)):
-        settle_step(step)
-        restart_step(step)
-    if tally["iteration"] == len(chain.history) - 1:
-        settle_step(step)
+    tally, step = chain.tally[0], chain.step[0]
+    copy(chain.position, chain.trace[0, tally["recorded"]])
+    copy(chain.gradient, chain.trace[1, tally["recorded"]])
+    chain.history[tally["recorded"]] = tally["log_density"]
+    tally["recorded"] += 1
+    tally["warmup"] += 1
+    tally["rough"] += rough
+    if tally["phase"] == OPENING:
+        # The metric moves, so the step must not settle. And a chain on its way in loses energy,
+        # which the symmetric measure would count against the step.
+        step["turns"] = min(step["turns"], 1.0)
+        tune_step(step, acceptance)
+        if moved:
+            _learn_scale(chain)
+    elif tally["phase"] != TRIAL:
+        tune_step(step, symmetric_acceptance)
 
 
 @compiled
-def _learn_metric(chain: Chain, share: float) -> None:
+def _learn_scale(chain: Chain) -> None:
     tally = chain.tally[0]
     tally["older_count"] += 1
     tally["younger_count"] += 1
     add_draw(chain.older, tally["older_count"], chain.position, chain.gradient)
     add_draw(chain.younger, tally["younger_count"], chain.position, chain.gradient)
-    window = _EARLY_WINDOW if share < _EARLY else max(_EARLY_WINDOW, _LATE_WINDOW_SHARE * len(chain.history))
-    if tally["younger_count"] >= window and share + _LATE_WINDOW_SHARE < _METRIC_FROZEN:
+    if tally["younger_count"] >= _MEMORY:
         hand_over(chain.younger, chain.older)
         tally["older_count"], tally["younger_count"] = tally["younger_count"], 0
     if tally["older_count"] >= _LEAST_DRAWS:
-        fit_metric(chain.metric, chain.older, tally["older_count"])
+        fit_scale(chain.metric.scale, chain.older, tally["older_count"])

@@ -11,10 +11,17 @@ from .metric import Metric, first_metric
 from .moments import new_moments
 from .step_size import new_step
 
+# What a chain learns by itself: its scales and its step, its step alone, or nothing but what it records.
+OPENING, WINDOW, TRIAL, SAMPLING = range(4)
+ANY_DEPTH = 62
+
 _TALLY = np.dtype(
     [("log_density", float)]
-    + [(name, np.int64) for name in ("iteration", "evaluations", "older_count", "younger_count")]
-    + [(name, np.int64) for name in ("extra_iterations", "rescues", "rejected_draws", "cut_short_draws")]
+    + [(name, np.int64) for name in ("phase", "recorded", "older_count", "younger_count", "rough")]
+    + [("depth", np.int64)]  # Warm-up allows a trajectory fewer than 2^depth steps.
+    + [("substeps", np.int64)]  # The steps from one point of a tree to the next.
+    + [(name, np.int64) for name in ("warmup", "draws", "evaluations", "rescues", "shrinks")]
+    + [(name, np.int64) for name in ("rejected_draws", "cut_short_draws")]
 )
 
 
@@ -24,9 +31,10 @@ class Chain(NamedTuple):
     metric: Metric
     step: NDArray[np.void]  # One record; see `step_size`.
     tally: NDArray[np.void]  # One record of the scalars in `_TALLY`.
-    older: Array  # The moments of two overlapping windows of warm-up. The older one sets the metric.
+    older: Array  # The moments of two overlapping runs of the opening. The older one sets the scales.
     younger: Array
-    history: Array  # The log density at each iteration of warm-up, whose length it has.
+    trace: Array  # (2, draw, dim): the positions and the gradients of the latest draws of warm-up.
+    history: Array  # Their log densities.
     failure: Array  # The latest position at which the model returned a code.
     own: Array  # Whatever else the sampler learns, so that a rescued chain takes it over too.
 
@@ -34,6 +42,7 @@ class Chain(NamedTuple):
 def new_chain(target: Target, start: Array, target_accept: float) -> Chain:
     tally = np.zeros(1, _TALLY)
     tally["log_density"], gradient = target.value_and_grad(start)
+    tally["phase"], tally["depth"], tally["substeps"] = SAMPLING, ANY_DEPTH, 1
     return Chain(
         position=np.array(start, float),
         gradient=np.array(gradient, float),
@@ -42,6 +51,7 @@ def new_chain(target: Target, start: Array, target_accept: float) -> Chain:
         tally=tally,
         older=new_moments(target.dim),
         younger=new_moments(target.dim),
+        trace=np.empty((2, 0, target.dim)),
         history=np.empty(0),
         failure=np.zeros(target.dim),
         own=np.empty(0),

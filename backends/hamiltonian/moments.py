@@ -12,12 +12,6 @@ def new_moments(dim: int) -> Array:
     return np.zeros((4, dim))
 
 
-def log_volume(moments: Array, count: int) -> float:
-    """The room that the draws fill, from each coordinate's spread with the others held still."""
-    variances = np.maximum(moments[[POSITION_SQUARES, GRADIENT_SQUARES]] / max(count, 1), 1e-300)
-    return float(np.log(np.fmin(variances[0], 1 / variances[1])).sum() / 2)
-
-
 @compiled
 def add_draw(moments: Array, count: int, position: Array, gradient: Array) -> None:
     """`count` includes this draw."""

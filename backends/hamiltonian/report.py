@@ -1,10 +1,13 @@
 """What Hamiltonian chains say of their run."""
 
+from typing import Any
+
 import numpy as np
 
 from bmod.plugins import Array, Doubt, Report, Target
 
 from .chain import Chain
+from .metric import metric_name
 
 _TOLERATED_CUT_SHORT = 0.05  # The share of draws that may reach the limit without a warning.
 
@@ -12,7 +15,7 @@ _TOLERATED_CUT_SHORT = 0.05  # The share of draws that may reach the limit witho
 def report(target: Target, chains: list[Chain], limit: str, remedy: str) -> Report:
     """`limit` names what cuts a trajectory short, and `remedy` the way round it."""
     tallies = np.concatenate([chain.tally for chain in chains])
-    draws = tallies["iteration"].sum() - sum(len(chain.history) for chain in chains)
+    draws = tallies["draws"].sum()
     doubts = []
     if rejected := tallies["rejected_draws"].sum():
         failure = chains[tallies["rejected_draws"].argmax()].failure
@@ -24,13 +27,26 @@ def report(target: Target, chains: list[Chain], limit: str, remedy: str) -> Repo
                 f"The draws stay valid, but move slowly. Look for strong correlations, or {remedy}."
             )
         )
-    choices = {
-        "metric": "diagonal",
+    metric = chains[0].metric
+    choices: dict[str, Any] = {
+        "metric": metric_name(metric),
+        "directions": len(metric.stretch),
+        "integrator": "split" if len(metric.centre) else "leapfrog",
         "step_size": [float(chain.step["size"][0]) for chain in chains],
-        "extra_warmup": int(tallies["extra_iterations"][0]),
+        "step_shrinks": int(tallies["shrinks"][0]),
+        "warmup": int(tallies["warmup"][0]),
         "rescued_chains": (np.flatnonzero(tallies["rescues"]) + 1).tolist(),
     }
-    return Report(tuple(doubts), choices, int(tallies["evaluations"].sum()))
+    return Report(tuple(doubts), choices, int(tallies["evaluations"].sum()), (_in_words(choices),))
+
+
+def _in_words(choices: dict[str, Any]) -> str:
+    rank = f" ({choices['directions']})" * (choices["metric"] == "low-rank")
+    shortened = ", shortened to avoid divergences" * bool(choices["step_shrinks"])
+    return (
+        f"Warm-up took {choices['warmup']} iterations: {choices['metric']} metric{rank}, "
+        f"{choices['integrator']} steps{shortened}."
+    )
 
 
 def _rejection_doubt(target: Target, count: str, example: Array) -> Doubt:

@@ -1,4 +1,7 @@
-"""The step size, tuned by Nesterov's dual averaging as in Hoffman and Gelman (2014)."""
+"""The step size, tuned by stochastic approximation whose gain falls only when the error changes sign.
+
+That is Kesten's rule: a step that is far off is soon put right, and one that is near settles.
+"""
 
 import math
 from typing import Any
@@ -9,44 +12,27 @@ from numpy.typing import NDArray
 
 from bmod.plugins.kernels import compiled, uniform
 
+LARGEST_STEP = math.pi  # Half a period of a standard normal.
+
 _FIRST_STEP = 0.25
-_LARGEST_STEP = math.pi  # Half a period of a standard normal.
-_SHRINKAGE, _DELAY, _FORGETTING = 0.05, 10, 0.75  # The paper's gamma, t0 and kappa.
+_GAIN, _DELAY = 3.0, 1.5
 _JITTER = 0.1
 
-_FIELDS = np.dtype(
-    [(name, float) for name in ("size", "target", "count", "centre", "shortfall", "mean_log_size")]
-)
+_FIELDS = np.dtype([(name, float) for name in ("size", "largest", "target", "turns", "error")])
 
 
 def new_step(target_accept: float) -> NDArray[np.void]:
-    step = np.zeros(1, _FIELDS)
-    step["size"], step["target"] = _FIRST_STEP, target_accept
-    restart_step(step[0])
-    return step
-
-
-@compiled
-def restart_step(step: Any) -> None:
-    step["centre"] = math.log(10 * step["size"])
-    step["mean_log_size"] = math.log(step["size"])
-    step["count"] = step["shortfall"] = 0.0
+    return np.array([(_FIRST_STEP, LARGEST_STEP, target_accept, 0, 0)], _FIELDS)
 
 
 @compiled
 def tune_step(step: Any, acceptance: float) -> None:
-    step["count"] += 1
-    count = step["count"]
-    step["shortfall"] += (step["target"] - acceptance - step["shortfall"]) / (count + _DELAY)
-    log_size = step["centre"] - step["shortfall"] * math.sqrt(count) / _SHRINKAGE
-    log_size = min(log_size, math.log(_LARGEST_STEP))
-    step["mean_log_size"] += (log_size - step["mean_log_size"]) * count**-_FORGETTING
-    step["size"] = math.exp(log_size)
-
-
-@compiled
-def settle_step(step: Any) -> None:
-    step["size"] = math.exp(step["mean_log_size"])
+    error = acceptance - step["target"]
+    step["turns"] += error * step["error"] < 0
+    step["error"] = error
+    # Acceptance flattens as it nears 1, so there the same error calls for a larger change.
+    change = _GAIN / (step["turns"] + _DELAY) * error * 0.2 / (1 - step["target"])
+    step["size"] = min(step["size"] * math.exp(max(change, -2.0)), step["largest"])
 
 
 @compiled

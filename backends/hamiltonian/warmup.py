@@ -1,87 +1,164 @@
-"""Warm-up in stages, between which a chain in a region of negligible mass rejoins the others."""
+"""Warm-up in stages. Between them lost chains are rescued, and the chains pool what they have seen."""
 
-import copy
+import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from bmod.plugins import Chains
 
-from .chain import Chain
-from .moments import log_volume
+from . import HamiltonianOptions
+from .chain import ANY_DEPTH, OPENING, SAMPLING, TRIAL, WINDOW, Chain
+from .fitting import Fitted, fit_metric
+from .rescue import NEGLIGIBLE, Standing, companies, rescue, standings_of
+from .step_size import LARGEST_STEP
 
-# Shares of warm-up. The opening is the way in from the start, and is repeated until that is over.
-OPENING = 0.15
-_CHECKS = (OPENING, 0.25, 0.4, 0.6)
-_PATIENCE = 0.3  # Until then, a chain that still climbs may be on its way to a real mode.
-_MOST_REPEATS = 12
-_LEAST_DRAWS = 12
-_NEGLIGIBLE = 10.0  # In log mass.
+# Shares of the least length of warm-up.
+_OPENING, _WINDOWS, _CLOSING = 0.2, (0.12, 0.18, 0.25), 0.25
+_MORE_WINDOWS = (0.4, 0.6, 0.9, 1.3)
+_MOST_OPENINGS = 25
+_SHORTEST = 70  # With fewer iterations, stages would have too few draws to judge.
 
+# Long trajectories are wasted while the metric is a guess, and on chains that are about to be rescued.
+_OPENING_DEPTH, _WINDOW_DEPTHS = 5, (6, 7, 8)
 
-class _Standing(NamedTuple):
-    """How a chain did over the latter half of a stage."""
+_PROGRESS = 0.7  # The metric has settled unless the cost of a draw still falls by this factor.
+_MOST_ROUGH, _SHRINKAGE, _MOST_SHRINKS = 0.01, 0.75, 4
 
-    level: float  # Its typical log density.
-    spread: float
-    climb: float  # The rise in log density, beyond what noise explains.
-    log_mass: float  # That of its region, up to a constant, were the region normal.
-
-
-def warm_up(chains: Chains[Chain], advance: Callable[[Chain, int, Generator], object], n: int) -> None:
-    chains.states[:] = [chain._replace(history=np.empty(n)) for chain in chains.states]
-
-    def run_stage(start: int, stop: int) -> bool:
-        """Returns whether a chain is still on its way in."""
-        chains.run(advance, stop - start)
-        standings = [_standing(chain, start, stop) for chain in chains.states]
-        kept = _rescue(chains.states, standings, patient=stop < _PATIENCE * n)
-        return any(standings[index].climb > _NEGLIGIBLE for index in kept)
-
-    done = 0
-    for share in _CHECKS:
-        if (stop := int(share * n)) - done >= _LEAST_DRAWS:
-            repeats = 0
-            while run_stage(done, stop) and share == OPENING and repeats < _MOST_REPEATS:
-                repeats += 1
-                for chain in chains.states:
-                    chain.tally["iteration"] = 0
-                    chain.tally["extra_iterations"] += stop
-            done = stop
-    chains.run(advance, n - done)
+# Splitting pays near a normal. Further from one it still does in many coordinates, whose errors add up.
+_NORMAL_LOSS, _MANY, _LOSS_OF_EACH = 0.3, 20, 0.3
+_QUARTER = math.pi / 2
+_COSTLY = 3000  # Operations.
 
 
-def _standing(chain: Chain, start: int, stop: int) -> _Standing:
-    recent = chain.history[(start + stop) // 2 : stop]
-    with np.errstate(all="ignore"):  # A lost chain's figures may overflow.
-        earlier, later = np.array_split(recent, 2)
-        level, climb = recent.mean(), later.mean() - earlier.mean() - 2 * np.diff(later).std()
-        volume = log_volume(chain.older, chain.tally[0]["older_count"])
-        return _Standing(float(level), float(recent.std()), float(climb), float(level + volume))
+class Warmup:
+    def __init__(
+        self,
+        chains: Chains[Chain],
+        advance: Callable[[Chain, int, Generator], object],
+        options: HamiltonianOptions,
+        operations: float,
+        integrator: str = "leapfrog",
+    ) -> None:
+        """`operations` is the cost of a gradient."""
+        self._chains, self._advance, self._options = chains, advance, options
+        self._operations, self._integrator = operations, integrator
+        self._fits: list[tuple[list[int], Fitted]] = []  # Each company of chains, with its metric.
+
+    def run(self, n: int) -> None:
+        """At least `n` iterations, and more while they have not settled."""
+        with np.errstate(all="ignore"):  # A lost chain's figures may overflow.
+            if n < _SHORTEST:
+                self._stage(OPENING, n - n // 3, _OPENING_DEPTH + 1)
+                self._stage(WINDOW, n // 3, ANY_DEPTH)
+            else:
+                self._open(math.ceil(_OPENING * n))
+                self._learn_metric(n)
+                self._close(math.ceil(_CLOSING * n))
+        self._stage(SAMPLING, 0)
+
+    def _open(self, length: int) -> None:
+        """The way in from the start, which is repeated until no chain climbs."""
+        for turn in range(_MOST_OPENINGS):
+            self._stage(OPENING, length, _OPENING_DEPTH + (turn > 0))
+            standings = self._compare(length // 2, patient=True)
+            if not _climbing(standings):
+                break
+        self._refit(standings, length // 2)
+
+    def _learn_metric(self, n: int) -> None:
+        """Windows under a fixed metric, each of which ends with a better one."""
+        kept = 0
+        for turn, share in enumerate(_WINDOWS + _MORE_WINDOWS):
+            length = math.ceil(share * n)
+            depth = _WINDOW_DEPTHS[turn] if turn < len(_WINDOW_DEPTHS) else ANY_DEPTH
+            self._stage(WINDOW, length, depth, kept)
+            rescues, cost = self._total("rescues"), self._fits[0][1].cost
+            standings = self._compare(length, patient=turn < 1)
+            disturbed = _climbing(standings) or self._total("rescues") > rescues
+            self._refit(standings, length if disturbed else kept + length)
+            kept = 0 if disturbed else length + kept // 2
+            best = self._fits[0][1]
+            if turn + 1 >= len(_WINDOWS) and not disturbed and best.together and best.cost > _PROGRESS * cost:
+                return
+
+    def _close(self, length: int) -> None:
+        """Tunes the step under the final metric, and shrinks it while trajectories come near to diverging."""
+        chains = self._chains.states
+        self._stage(WINDOW, length, ANY_DEPTH)
+        self._share_steps()
+        for members, fitted in self._fits:
+            for index in members:
+                if len(chains[index].metric.centre) and fitted.loss < _NORMAL_LOSS:
+                    self._do_without_tree(chains[index], fitted.loss)
+        # Tuning tries steps that are too long, so its rough trajectories only call for a trial.
+        for _ in range(_MOST_SHRINKS if self._options.shrink_step and self._total("rough") else 0):
+            self._stage(TRIAL, length)
+            if self._total("rough") <= _MOST_ROUGH * length * len(chains):
+                break
+            for chain in chains:
+                chain.step["size"] *= _SHRINKAGE
+                chain.tally["shrinks"] += 1
+                chain.tally["depth"], chain.tally["substeps"] = ANY_DEPTH, 1
+
+    def _do_without_tree(self, chain: Chain, loss: float) -> None:
+        """A quarter of a period takes a normal to an independent point, so a few fixed steps will do."""
+        # One step is accepted less often than two, which is worth it only to save a costly gradient.
+        fewest = 1 if loss < 0.02 and self._operations > _COSTLY else 2 if loss < 0.15 else 3
+        steps = max(fewest, math.ceil(_QUARTER / chain.step["size"][0] - 0.2))
+        if steps <= 3:
+            chain.tally["depth"], chain.tally["substeps"], chain.step["size"] = 1, steps, _QUARTER / steps
+
+    def _stage(self, phase: int, length: int, depth: int | None = None, kept: int = 0) -> None:
+        """Takes every chain `length` draws on, and adds them to the last `kept` of its record."""
+        chains = self._chains.states
+        for index, chain in enumerate(chains):
+            trace, history = np.empty((2, kept + length, len(chain.position))), np.empty(kept + length)
+            if kept:
+                trace[:, :kept], history[:kept] = chain.trace[:, -kept:], chain.history[-kept:]
+            tally = chain.tally[0]
+            tally["phase"], tally["recorded"], tally["rough"] = phase, kept, 0
+            tally["depth"] = depth or tally["depth"]
+            chains[index] = chain._replace(trace=trace, history=history)
+        self._chains.run(self._advance, length)
+
+    def _compare(self, count: int, patient: bool) -> list[Standing]:
+        standings = standings_of(self._chains.states, count)
+        rescue(self._chains.states, standings, patient)
+        return standings
+
+    def _refit(self, standings: list[Standing], count: int) -> None:
+        """Gives each company of chains the metric that suits their last `count` draws."""
+        chains, self._fits = self._chains.states, []
+        for members in companies(standings):
+            traces = np.array([chains[index].trace[:, -count:] for index in members])
+            old_scale = chains[members[0]].metric.scale
+            fitted = fit_metric(traces, old_scale, self._options.metric, self._operations)
+            self._fits.append((members, fitted))
+            dim = len(old_scale)
+            near_normal = fitted.loss < (_LOSS_OF_EACH * dim if dim >= _MANY else _NORMAL_LOSS)
+            split = self._integrator == "split" or (self._integrator == "auto" and near_normal)
+            for index, centre in zip(members, fitted.centres, strict=True):
+                chain = chains[index]
+                chains[index] = chain._replace(
+                    metric=fitted.metric._replace(centre=centre[: None if split else 0])
+                )
+                chain.step["largest"], chain.step["turns"] = _QUARTER if split else LARGEST_STEP, 0
+                chain.step["size"] = np.minimum(chain.step["size"], chain.step["largest"])
+        self._share_steps()
+
+    def _share_steps(self) -> None:
+        for members, fitted in self._fits:
+            if fitted.together:
+                steps = [self._chains.states[index].step[0] for index in members]
+                size = math.exp(sum(math.log(max(step["size"], 1e-300)) for step in steps) / len(steps))
+                for step in steps:
+                    step["size"] = size
+
+    def _total(self, name: str) -> int:
+        return sum(int(chain.tally[0][name]) for chain in self._chains.states)
 
 
-def _rescue(chains: list[Chain], standings: list[_Standing], patient: bool) -> list[int]:
-    """Replaces the lost chains, and returns the indices of the rest."""
-    lost = [i for i, one in enumerate(standings) if any(_trails(one, other, patient) for other in standings)]
-    kept = [i for i in range(len(chains)) if i not in lost]
-    for turn, index in enumerate(lost):
-        chains[index] = _rejoined(chains[index], chains[kept[turn % len(kept)]])
-    return kept
-
-
-def _trails(one: _Standing, other: _Standing, patient: bool) -> bool:
-    # Both must fall short: a wide mode is low but has mass, and a volume from few draws is rough.
-    shortfall = min(other.level - one.level, other.log_mass - one.log_mass)
-    if patient and one.climb > 0:
-        shortfall -= 4 * one.climb  # Where one more stage at this pace would take it.
-    return shortfall > _NEGLIGIBLE + 3 * other.spread
-
-
-def _rejoined(lost: Chain, guide: Chain) -> Chain:
-    """A copy of `guide`. It keeps its own random numbers, so the two soon part."""
-    chain = copy.deepcopy(guide)
-    chain.tally["evaluations"] = lost.tally["evaluations"]
-    chain.tally["rescues"] = lost.tally["rescues"] + 1
-    return chain
+def _climbing(standings: list[Standing]) -> bool:
+    return any(standing.climb > NEGLIGIBLE for standing in standings)

@@ -12,25 +12,27 @@ from bmod.plugins import Array, Batch, Chains, Report, Target
 from bmod.plugins.kernels import Kernel, Model, compiled, copy, uniform
 from bmod.plugins.target import native_per_thread
 
-from ..hamiltonian.adaptation import adapt, warmup_share
-from ..hamiltonian.chain import Chain, new_chain
+from ..hamiltonian.adaptation import adapt
+from ..hamiltonian.chain import SAMPLING, Chain, new_chain
 from ..hamiltonian.integrator import (
     DISPLACEMENT,
     GRADIENT,
     MOST_ENERGY_ERROR,
     POSITION,
+    ROUGH_ENERGY_ERROR,
+    integrate,
     kinetic_energy,
     launch,
-    leapfrog,
     new_points,
+    stride_of,
 )
 from ..hamiltonian.report import report
 from ..hamiltonian.step_size import jittered_step
-from ..hamiltonian.warmup import OPENING, warm_up
+from ..hamiltonian.warmup import Warmup
 from . import HmcOptions
 from .path import jittered_length, new_path, path_length, tune_path
 
-_MOST_STEPS, _OPENING_STEPS = 1024, 64
+_MOST_STEPS = 1024
 
 _FIXED = np.dtype([("steps", np.int64), ("step_size", float)])  # Zero where warm-up is to choose.
 _STATS = np.dtype(
@@ -53,7 +55,7 @@ class Hmc:
         return new_chain(self._target, start, self._options.target_accept)._replace(own=new_path(len(start)))
 
     def warm_up(self, chains: Chains[Chain], n: int) -> None:
-        warm_up(chains, self.advance, n)
+        Warmup(chains, self.advance, self._options, self._native().operations).run(n)
 
     def advance(self, chain: Chain, n: int, rng: Generator) -> Batch:
         dim, native = self._target.dim, self._native()
@@ -86,26 +88,29 @@ def _advance(
 ) -> int:
     tally = chain.tally[0]
     for index in range(len(positions)):
-        draw, share = stats[index], warmup_share(chain)
+        draw = stats[index]
         step = draw["step_size"] = fixed[0]["step_size"] or jittered_step(chain.step[0], rng)
-        wanted, most = (
-            jittered_length(chain.own, rng) / step,
-            _OPENING_STEPS if share < OPENING else _MOST_STEPS,
-        )
+        wanted, most = jittered_length(chain.own, rng) / step, min(1 << tally["depth"], _MOST_STEPS)
         steps = fixed[0]["steps"] or (max(1, int(wanted + 0.5)) if wanted < most else most)
         fault, moved, log_weight, end = _transition(model, chain, steps, points, value, rng, draw)
         if fault:
             return fault
         copy(chain.position, positions[index])
-        if share < 1:
-            weight = math.exp(-abs(log_weight))
-            adapt(chain, moved, math.exp(min(log_weight, 0.0)), 2 * weight / (1 + weight))
+        if tally["phase"] != SAMPLING:
+            weight, rough = math.exp(-abs(log_weight)), draw["energy_error"] > ROUGH_ENERGY_ERROR
+            adapt(
+                chain,
+                moved,
+                math.exp(min(log_weight, 0.0)),
+                2 * weight / (1 + weight),
+                rough or draw["diverging"],
+            )
             if log_weight > -math.inf:
                 tune_path(chain.own, points[end, DISPLACEMENT])
         else:
+            tally["draws"] += 1
             tally["rejected_draws"] += draw["rejected"]
             tally["cut_short_draws"] += wanted > most and not fixed[0]["steps"]
-        tally["iteration"] += 1
         tally["evaluations"] += draw["n_steps"]
     return 0
 
@@ -120,12 +125,12 @@ def _transition(
     point. Warm-up tunes on that point, because no step is small enough to avoid an edge of the support.
     """
     tally = chain.tally[0]
-    launch(chain.metric, chain.position, chain.gradient, rng, points[0])
+    launch(chain.metric, chain.position, chain.gradient, rng, points)
     log_density = stats["lp"] = tally["log_density"]
     start_energy = stats["energy"] = kinetic_energy(points[0]) - log_density
-    log_weight, end = -math.inf, 0
+    log_weight, end, stride = -math.inf, 0, stride_of(chain.metric, stats["step_size"])
     for _ in range(steps):
-        code = leapfrog(model, chain.metric, stats["step_size"], points[end], points[1 - end], value)
+        code = integrate(model, chain.metric, stride, points, end, 1 - end, value)
         stats["n_steps"] += 1
         # Where the model fails, the energy halfway tells a blown-up step from an edge of the support.
         log_density = value[0] if code == 0 else log_density

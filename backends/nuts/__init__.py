@@ -1,7 +1,7 @@
 """The No-U-Turn sampler."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from bmod.plugins import Backend, Sampler, Target, option
 
@@ -13,6 +13,9 @@ DEEPEST = 18  # A trajectory holds three points for each level, and tracks them 
 @dataclass(frozen=True)
 class NutsOptions(HamiltonianOptions):
     max_depth: int = option(10, "Most doublings of a trajectory.")
+    integrator: Literal["auto", "leapfrog", "split"] = option(
+        "auto", "The split one is exact for a normal posterior, and takes far fewer steps near one."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -27,4 +30,4 @@ def _load(target: Target, options: NutsOptions) -> Sampler[Any]:
     return recentring(target, options.centring, lambda recentred: Nuts(recentred, options))
 
 
-NUTS = Backend("nuts", "No-U-Turn Hamiltonian Monte Carlo", NutsOptions, _load, warmup=400)
+NUTS = Backend("nuts", "No-U-Turn Hamiltonian Monte Carlo", NutsOptions, _load, warmup=150)

@@ -8,15 +8,12 @@ from bmod.plugins import Array, Batch, Chains, Report, Target
 from bmod.plugins.kernels import Kernel, Model, copy
 from bmod.plugins.target import native_per_thread
 
-from ..hamiltonian.adaptation import adapt, warmup_share
-from ..hamiltonian.chain import Chain, new_chain
+from ..hamiltonian.adaptation import adapt
+from ..hamiltonian.chain import SAMPLING, Chain, new_chain
 from ..hamiltonian.report import report
-from ..hamiltonian.warmup import OPENING, warm_up
+from ..hamiltonian.warmup import Warmup
 from . import NutsOptions
 from .trajectory import STATS, Workspace, new_workspace, transition
-
-# Long trajectories are wasted while the metric is a guess, and on chains that are about to be rescued.
-_OPENING_DEPTH = 6
 
 
 class Nuts:
@@ -28,7 +25,9 @@ class Nuts:
         return new_chain(self._target, start, self._options.target_accept)
 
     def warm_up(self, chains: Chains[Chain], n: int) -> None:
-        warm_up(chains, self.advance, n)
+        Warmup(chains, self.advance, self._options, self._native().operations, self._options.integrator).run(
+            n
+        )
 
     def advance(self, chain: Chain, n: int, rng: Generator) -> Batch:
         dim, max_depth, native = self._target.dim, self._options.max_depth, self._native()
@@ -55,17 +54,17 @@ def _advance(
 ) -> int:
     tally = chain.tally[0]
     for index in range(len(positions)):
-        draw, share = stats[index], warmup_share(chain)
-        depth = min(max_depth, _OPENING_DEPTH) if share < OPENING else max_depth
-        fault, moved, symmetric_acceptance = transition(model, chain, depth, work, rng, draw)
+        draw, depth = stats[index], min(max_depth, tally["depth"])
+        fault, moved, symmetric_acceptance, rough = transition(model, chain, depth, work, rng, draw)
+        draw["reached_max_treedepth"] &= max_depth < tally["depth"]
         if fault:
             return fault
         copy(chain.position, positions[index])
-        if share < 1:
-            adapt(chain, moved, draw["acceptance_rate"], symmetric_acceptance)
+        if tally["phase"] != SAMPLING:
+            adapt(chain, moved, draw["acceptance_rate"], symmetric_acceptance, rough)
         else:
+            tally["draws"] += 1
             tally["rejected_draws"] += draw["rejected"]
             tally["cut_short_draws"] += draw["reached_max_treedepth"]
-        tally["iteration"] += 1
         tally["evaluations"] += draw["n_steps"]
     return 0

@@ -21,10 +21,13 @@ from ..hamiltonian.integrator import (
     MOMENTUM,
     MOST_ENERGY_ERROR,
     POSITION,
+    ROUGH_ENERGY_ERROR,
+    integrate,
     kinetic_energy,
     launch,
-    leapfrog,
     new_points,
+    reverse,
+    stride_of,
 )
 from ..hamiltonian.step_size import jittered_step
 
@@ -59,26 +62,28 @@ class Workspace(NamedTuple):
 
 
 def new_workspace(dim: int, max_depth: int) -> Workspace:
-    slots = 3 * (max_depth + 1) + 2
+    slots = 3 * (max_depth + 1) + 3
     return Workspace(new_points(slots, dim), np.empty((slots, 2)), np.empty(max_depth + 2, _TREE))
 
 
 @compiled
 def transition(
     model: Model, chain: Chain, max_depth: int, work: Workspace, rng: Generator, stats: Any
-) -> tuple[int, bool, float]:
+) -> tuple[int, bool, float, bool]:
     """Moves the chain and fills `stats`, which comes zeroed.
 
-    Returns 0 or the model's fault, whether the chain moved, and the mean symmetric acceptance.
+    Returns 0 or the model's fault, whether the chain moved, the mean symmetric acceptance, and whether
+    the trajectory was rough.
     """
     points, values, trees, tally = work.points, work.values, work.trees, chain.tally[0]
-    step = stats["step_size"] = jittered_step(chain.step[0], rng)
-    launch(chain.metric, chain.position, chain.gradient, rng, points[0])
+    stats["step_size"] = jittered_step(chain.step[0], rng)
+    stride, rough = stride_of(chain.metric, stats["step_size"]), False
+    launch(chain.metric, chain.position, chain.gradient, rng, points)
     start_energy = kinetic_energy(points[0]) - tally["log_density"]
     values[0, _LOG_DENSITY], values[0, _ENERGY] = tally["log_density"], start_energy
     whole = trees[0]
     _make_leaf(whole, 0, 1.0, 0)
-    top, steps, acceptance, symmetric_acceptance = 0, 0, 0.0, 0.0
+    top, leaves, acceptance, symmetric_acceptance = 0, 0, 0.0, 0.0
 
     while top >= 0:
         if top == 0:
@@ -86,18 +91,24 @@ def transition(
                 stats["reached_max_treedepth"] = True
                 break
             if uniform(rng) < 0.5:
-                whole["first"], whole["last"], step = whole["last"], whole["first"], -step
+                whole["first"], whole["last"], stride = whole["last"], whole["first"], reverse(stride)
         source, held = trees[top]["last"], trees[top]["held"]
-        slot = _free_slot(held)
-        code = leapfrog(model, chain.metric, step, points[source], points[slot], values[slot])
-        steps += 1
+        slot, code = source, 0
+        for _ in range(tally["substeps"]):
+            source, slot = slot, _free_slot(held | 1 << slot)
+            code = integrate(model, chain.metric, stride, points, source, slot, values[slot])
+            stats["n_steps"] += 1
+            if code:
+                break
+        leaves += 1
         # Where the model fails, the energy halfway tells a blown-up step from an edge of the support.
         energy = kinetic_energy(points[slot]) - values[slot if code == 0 else source, _LOG_DENSITY]
         diverged = not -math.inf < energy - start_energy < MOST_ENERGY_ERROR
+        rough |= diverged or energy - start_energy > ROUGH_ENERGY_ERROR
         if code < 0 or (code > 0 and not diverged):
             copy(points[slot, POSITION], chain.failure)
         if code < 0:
-            return code, False, 0.0
+            return code, False, 0.0, False
         if diverged or code > 0:
             stats["diverging"], stats["rejected"] = diverged, not diverged
             break
@@ -106,15 +117,15 @@ def transition(
         symmetric_acceptance += 2 * min(weight, 1.0) / (1 + weight)
         values[slot, _ENERGY] = energy
         _make_leaf(trees[top + 1], slot, weight, held)
-        top = _carry(work, top + 1, step, rng)
+        top = _carry(work, top + 1, stride.size, rng)
 
     sample = whole["sample"]
     copy(points[sample, POSITION], chain.position)
     copy(points[sample, GRADIENT], chain.gradient)
     stats["lp"] = tally["log_density"] = values[sample, _LOG_DENSITY]
-    stats["energy"], stats["acceptance_rate"] = values[sample, _ENERGY], acceptance / steps
-    stats["n_steps"], stats["tree_depth"] = steps, whole["depth"]
-    return 0, sample != 0, symmetric_acceptance / steps
+    stats["energy"], stats["acceptance_rate"] = values[sample, _ENERGY], acceptance / leaves
+    stats["tree_depth"] = whole["depth"]
+    return 0, sample != 0, symmetric_acceptance / leaves, rough
 
 
 @compiled

@@ -56,7 +56,7 @@ def test_every_gradient_is_counted():
 
 def test_the_path_lengthens_to_cross_a_ridge():
     round_one, ridge = (
-        sample(ToyTarget(density, dim, fast=True), "hmc")
+        sample(ToyTarget(density, dim, fast=True), "hmc", {"metric": "diagonal"})
         for density, dim in ((standard_normal, 50), (ridge_and_log_gamma, 3))
     )
 

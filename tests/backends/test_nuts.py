@@ -1,14 +1,23 @@
 import numpy as np
 import pytest
 from laws import assert_mean, assert_reversible, assert_unbiased, ridge_and_log_gamma
-from scipy import stats
+from scipy import special, stats
 from toy_targets import ToyTarget, sample, standard_normal
 
 from bmod.plugins import OptionError
 from bmod.plugins.diagnostics import diagnose
 
 
-@pytest.mark.parametrize("options", [{}, {"target_accept": 0.55}, {"max_depth": 3}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"target_accept": 0.55, "shrink_step": False, "integrator": "leapfrog"},
+        {"max_depth": 3, "metric": "diagonal"},
+        {"metric": "low-rank", "integrator": "split"},
+        {"metric": "diagonal", "integrator": "split"},
+    ],
+)
 def test_a_long_run_is_reversible_and_has_no_bias(options):
     draws = sample(ToyTarget(ridge_and_log_gamma, 3, fast=True), options=options, draws=25_000)
 
@@ -16,8 +25,84 @@ def test_a_long_run_is_reversible_and_has_no_bias(options):
     assert_reversible(draws)
 
 
+@pytest.mark.parametrize("operations", [1e2, 1e6])
+def test_fixed_steps_without_a_tree_have_no_bias(monkeypatch, operations):
+    monkeypatch.setattr("toy_targets.ToyNative.operations", operations)
+    draws = sample(ToyTarget(log_gamma, 1, fast=True), draws=100_000)
+
+    assert np.all(draws.stats["n_steps"] == (1 if operations > 1e4 else 2))
+    assert_mean(draws.positions, special.digamma(100))
+    assert_mean(np.exp(draws.positions) < 85, stats.gamma.cdf(85, 100))
+    assert_reversible(draws)
+
+
+def log_gamma(x, gradient):
+    gradient[0] = 100 - np.exp(x[0])
+    return 100 * x[0] - np.exp(x[0])
+
+
+def common_factor(x, gradient):
+    """A normal with the variance 1,000 along the diagonal, and 1 across it."""
+    shared = 0.999 * x.mean()
+    gradient[:] = shared - x
+    return (x * gradient).sum() / 2
+
+
+def random_walk(x, gradient):
+    steps = np.diff(np.concatenate((np.zeros(1), x)))
+    gradient[:] = -steps
+    gradient[:-1] += steps[1:]
+    return -(steps * steps).sum() / 2
+
+
+@pytest.mark.parametrize(
+    ("density", "dim", "metric", "most_cost"),
+    [
+        (standard_normal, 50, "diagonal", 6),
+        (common_factor, 300, "low-rank", 30),
+        (random_walk, 12, "dense", 8),
+    ],
+)
+def test_warm_up_picks_the_metric_that_pays(density, dim, metric, most_cost):
+    for seed in range(3):
+        draws = sample(ToyTarget(density, dim, fast=True), seed=seed)
+
+        assert draws.choices["metric"] == metric
+        assert f"{metric} metric" in draws.findings[0]
+        assert draws.gradient_evaluations / diagnose(draws.positions).ess_bulk.min() < most_cost
+
+
+@pytest.mark.parametrize("metric", ["diagonal", "low-rank", "dense"])
+def test_a_metric_that_is_asked_for_is_used(metric):
+    draws = sample(ToyTarget(common_factor, 300, fast=True), options={"metric": metric}, chains=2, draws=10)
+
+    assert draws.choices["metric"] == metric
+    assert np.isfinite(draws.positions).all()
+
+
+def banana(x, gradient):
+    across = (x[1] - x[0] * x[0]) / 0.5
+    gradient[0], gradient[1] = -x[0] + 4 * x[0] * across, -2 * across
+    return -(x[0] * x[0] + across * across) / 2
+
+
+def test_steps_shrink_unasked_where_they_would_diverge():
+    careful, plain = (
+        [
+            sample(ToyTarget(banana, 2, fast=True), options={"shrink_step": shrink}, seed=seed)
+            for seed in range(10)
+        ]
+        for shrink in (True, False)
+    )
+
+    assert sum(draws.stats["diverging"].sum() for draws in plain) > 100 + 5 * sum(
+        draws.stats["diverging"].sum() for draws in careful
+    )
+    assert any("shortened" in draws.findings[0] for draws in careful)
+
+
 def test_the_statistics_describe_the_draws():
-    draws = sample(ToyTarget(standard_normal, 50, fast=True))
+    draws = sample(ToyTarget(standard_normal, 50, fast=True), options={"integrator": "leapfrog"})
     lp, energy, steps, depth = (draws.stats[name] for name in ("lp", "energy", "n_steps", "tree_depth"))
 
     np.testing.assert_allclose(lp, -np.square(draws.positions).sum(axis=2) / 2)
@@ -29,7 +114,8 @@ def test_the_statistics_describe_the_draws():
 
 @pytest.mark.parametrize("target_accept", [0.7, 0.95])
 def test_warm_up_reaches_the_target_acceptance(target_accept):
-    draws = sample(ToyTarget(standard_normal, 50, fast=True), options={"target_accept": target_accept})
+    options = {"target_accept": target_accept, "integrator": "leapfrog"}
+    draws = sample(ToyTarget(standard_normal, 50, fast=True), options=options)
 
     assert draws.stats["acceptance_rate"].mean() == pytest.approx(
         target_accept, abs=0.3 * (1 - target_accept) + 0.03
@@ -85,7 +171,9 @@ def test_a_gradient_that_is_not_finite_is_a_divergence():
 
 
 def test_trajectories_cut_short_are_reported():
-    draws = sample(ToyTarget(ridge_and_log_gamma, 3, fast=True), options={"max_depth": 2})
+    draws = sample(
+        ToyTarget(ridge_and_log_gamma, 3, fast=True), options={"max_depth": 2, "metric": "diagonal"}
+    )
 
     assert draws.stats["n_steps"].max() == 3
     assert "tree depth limit of 2" in draws.doubts[0].message
@@ -155,7 +243,7 @@ def test_warm_up_goes_on_until_the_chains_arrive():
         draws = sample(ToyTarget(huge_offset, 2, fast=True), seed=seed, draws=50)
 
         assert np.abs(draws.positions - [1e9, 0]).max() < 1
-        assert draws.choices["extra_warmup"] > 0
+        assert draws.choices["warmup"] > 200
 
 
 SERIES = np.convolve(np.random.default_rng(0).normal(0, 0.2, 200), [1, 0.4], "valid")
@@ -179,7 +267,7 @@ def test_no_chain_is_left_where_a_recurrence_explodes():
         assert np.abs(draws.positions - [0.4, np.log(0.2)]).max() < 0.5
 
 
-@pytest.mark.parametrize("warmup", [0, 1, 2, 5, 30])
+@pytest.mark.parametrize("warmup", [0, 1, 2, 5, 30, 70])
 def test_any_length_of_warm_up_runs(warmup):
     draws = sample(ToyTarget(standard_normal, 50, fast=True), warmup=warmup, draws=20)
 

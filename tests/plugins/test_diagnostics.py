@@ -17,6 +17,7 @@ CHAINS = {
     "antithetic": autoregressive(-0.7),
     "correlated": autoregressive(0.6),
     "slow": autoregressive(0.995),
+    "slower than the direct sums": autoregressive(0.999, draws=3000) + 20 * np.arange(4)[:, None],
     "odd length": autoregressive(0.3, draws=333),
     "short": autoregressive(0.3, draws=11),
     "shortest": autoregressive(0, draws=4),
