@@ -1,5 +1,6 @@
 """A program bound to its data: a density to evaluate, and a posterior to sample."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable, Mapping
@@ -18,9 +19,10 @@ from .grammar.errors import BmodError, DataError
 from .grammar.source import Source
 from .inits import InitSource, read_init
 from .plugins import Array, Backend, Doubt, Minibatch, Native, build_options, describe_options, discover
-from .plugins.options import unknown
+from .plugins.options import OptionError, unknown
 from .plugins.target import Hierarchies, Init, native_per_thread
-from .results import Fit, Run, Variable, judge
+from .results import Fit, Run, Variable, draws_wanted, judge
+from .results.summary import GOOD_ESS
 
 Engine = Literal["native", "autograd"]
 
@@ -81,6 +83,7 @@ class Model:
         *,
         chains: int = 4,
         draws: int | None = None,
+        ess: int | None = None,
         warmup: int | None = None,
         seed: int | None = None,
         threads: int | None = None,
@@ -91,8 +94,9 @@ class Model:
     ) -> Fit:
         """Draw from the posterior. Any other keyword is an option of the backend.
 
-        `draws` and `warmup` are for each chain, and default to the backend's own. Without a `seed`,
-        one is picked and kept in `fit.run`. Every doubt about the result is also a `BmodWarning`.
+        `draws` and `warmup` are for each chain, and default to the backend's own. Without `draws`, chains
+        go on until they agree and have an effective sample size of `ess` (400), within a bound. Without a
+        `seed`, one is picked and kept in `fit.run`. Every doubt about the result is also a `BmodWarning`.
         `init` has initial values: a mapping, an earlier fit, or the path of a JSON file or of a fit.
         """
         if engine not in get_args(Engine):
@@ -105,7 +109,17 @@ class Model:
         chosen = backend if isinstance(backend, Backend) else discover().backend(backend)
         settings = build_options(chosen, options)
         starts = None if init is None else read_init(init, self._program.parameters, self._compiled)
-        began = time.perf_counter()
+        if ess is not None and draws is not None:
+            raise OptionError("give draws or ess, not both: each says when to stop")
+        goal = sampling.whole_number("ess", GOOD_ESS if ess is None else ess, least=1)
+        began, latest = time.perf_counter(), dict[int, Fit]()
+
+        def fit_of(result: sampling.Draws) -> Fit:
+            if (count := result.positions.shape[1]) not in latest:
+                latest.clear()
+                latest[count] = self._fit(result, chosen, settings, engine, threads, began, goal)
+            return latest[count]
+
         result = sampling.run(
             _Target(self._compiled, engine, self._without_jacobian, starts),
             chosen,
@@ -116,7 +130,24 @@ class Model:
             seed=seed,
             threads=threads,
             progress=progress,
+            outputs=sum(math.prod(output.shape) for output in self._compiled.outputs),
+            wanted=lambda result: 0 if draws else draws_wanted(fit_of(result), goal, chosen.draws),
         )
+        fit = fit_of(result)
+        for message in fit.warnings:
+            warnings.warn(message, BmodWarning, stacklevel=2)
+        return fit
+
+    def _fit(
+        self,
+        result: sampling.Draws,
+        chosen: Backend,
+        settings: Any,
+        engine: Engine,
+        threads: int | None,
+        began: float,
+        ess: int,
+    ) -> Fit:
         variables, failures = self._generate(result)
         run = Run(
             model=self._source.name,
@@ -140,9 +171,11 @@ class Model:
         fit = Fit(
             run, variables, result.stats, self._data, result.extras, (), threads, data_axes, self._labels
         )
-        fit.doubts = (*(judge(fit, result.positions) if result.markov else ()), *result.doubts, *failures)
-        for message in fit.warnings:
-            warnings.warn(message, BmodWarning, stacklevel=2)
+        fit.doubts = (
+            *(judge(fit, result.positions, ess) if result.markov else ()),
+            *result.doubts,
+            *failures,
+        )
         return fit
 
     def _generate(self, result: sampling.Draws) -> tuple[dict[str, Variable], list[Doubt]]:

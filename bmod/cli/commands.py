@@ -41,7 +41,8 @@ def cli() -> None:
 @_data
 @click.option("--backend", default=DEFAULT_BACKEND, show_default=True, help="One of `bmod backends`.")
 @click.option("--chains", default=4, show_default=True, help="Independent chains.")
-@click.option("--draws", type=int, help="Draws kept from each chain.  [default: the backend's]")
+@click.option("--draws", type=int, help="Draws kept from each chain.  [default: until --ess is reached]")
+@click.option("--ess", type=int, help="The effective sample size to go on for.  [default: 400]")
 @click.option("--warmup", type=int, help="Tuning iterations of each chain.  [default: the backend's]")
 @click.option(
     "--seed",

@@ -4,6 +4,16 @@ from .fit import Fit, open_fit
 from .records import Run, Variable
 from .storage import FitFileError, check_writable
 from .summary import Summary
-from .verdict import judge
+from .verdict import draws_wanted, judge
 
-__all__ = ["Fit", "FitFileError", "Run", "Summary", "Variable", "check_writable", "judge", "open_fit"]
+__all__ = [
+    "Fit",
+    "FitFileError",
+    "Run",
+    "Summary",
+    "Variable",
+    "check_writable",
+    "draws_wanted",
+    "judge",
+    "open_fit",
+]

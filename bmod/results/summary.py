@@ -56,7 +56,7 @@ class Summary(Mapping[str, dict[str, float]]):
 
     def __getitem__(self, element: str) -> dict[str, float]:
         variable, position = self._places[element]
-        return self._rows_of(variable)[position].figures
+        return self.rows_of(variable)[position].figures
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._places)
@@ -69,14 +69,14 @@ class Summary(Mapping[str, dict[str, float]]):
 
     def judged(self) -> list[Row]:
         """The rows that the verdict rests on: all parameters, and other variables unless they are large."""
-        return [row for name in self._variables if self._is_judged(name) for row in self._rows_of(name)]
+        return [row for name in self._variables if self._is_judged(name) for row in self.rows_of(name)]
 
     def table(self, limit: int | None = None) -> str:
         """The summary as text. Cut to `limit` rows, it keeps the worst, and the first of each variable."""
         if limit is None or len(self) <= limit:
             return format_table(self, self._markov)
         groups = [
-            self._rows_of(name) if self._is_judged(name) else self._summarise(name, 0, limit)
+            self.rows_of(name) if self._is_judged(name) else self._summarise(name, 0, limit)
             for name in self._variables
         ]
         rows = [row for group in groups for row in group]
@@ -101,7 +101,7 @@ class Summary(Mapping[str, dict[str, float]]):
     def _is_judged(self, name: str) -> bool:
         return self._variables[name].block == "parameters" or self._size(name) <= _LARGEST_JUDGED
 
-    def _rows_of(self, name: str) -> list[Row]:
+    def rows_of(self, name: str) -> list[Row]:
         if name not in self._rows:
             starts = range(0, self._size(name), _ELEMENTS_PER_TASK)
             with ThreadPoolExecutor(self._threads or usable_cores()) as pool:

@@ -1,5 +1,6 @@
 """What is wrong with a set of Markov chains, on which parameters, and what to try."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -13,17 +14,31 @@ WORST_R_HAT, LEAST_ESS, MOST_DIVERGENT = 1.05, 100, 0.01
 
 _LEAST_DRAWS = 4  # R-hat and ESS do not exist for fewer.
 _MOST_NAMED = 3
+_MOST_GROWTH = 10  # Of a run that goes on by itself, and more in proportion for an ESS above the usual one.
+_HOPELESS_R_HAT = 1.2  # Chains that are still this far apart after going on once will not meet in time.
 
 
-def judge(fit: Fit, positions: Array) -> list[Doubt]:
+def draws_wanted(fit: Fit, ess: float, first: int) -> int:
+    """The length that chains which began with `first` draws need, for a good R-hat and this `ess`."""
+    rows, draws = fit.summary().judged(), fit.run.draws
+    r_hat = max((row.r_hat for row in rows if row.r_hat > 1), default=1)
+    shortfall = max([(r_hat - 1) / (GOOD_R_HAT - 1), *(ess / row.ess for row in rows if row.ess < ess)])
+    if shortfall <= 1 or (draws > first and r_hat > _HOPELESS_R_HAT):
+        return draws
+    total = min(draws * min(max(1.2 * shortfall, 1.5), 4), _MOST_GROWTH * first * max(1, ess / GOOD_ESS))
+    return 100 * math.ceil(total / 100)
+
+
+def judge(fit: Fit, positions: Array, ess: float = GOOD_ESS) -> list[Doubt]:
     """`positions` are the unconstrained draws, in which nothing is constant by construction."""
     if fit.run.draws < _LEAST_DRAWS:
         return [Doubt(f"R-hat and ESS need at least {_LEAST_DRAWS} draws a chain. Take more draws.", True)]
-    return [*_stuck(positions), *_unbounded(fit), *_disagreeing(fit), *_scarce(fit), *_divergent(fit)]
+    return [*_stuck(positions), *_unbounded(fit), *_disagreeing(fit), *_scarce(fit, ess), *_divergent(fit)]
 
 
 def _stuck(positions: Array) -> Iterator[Doubt]:
-    still = (positions.min(axis=1) == positions.max(axis=1)).any(axis=1)
+    suspects = (own[:, own[0] == own[-1]] for own in positions)
+    still = [(own == own[0]).all(axis=0).any() for own in suspects]
     if chains := [str(chain + 1) for chain in np.flatnonzero(still)]:
         yield Doubt(
             f"{'Chain' if len(chains) == 1 else 'Chains'} {_listed(chains)} never moved in one or more "
@@ -35,8 +50,9 @@ def _stuck(positions: Array) -> Iterator[Doubt]:
 
 def _unbounded(fit: Fit) -> Iterator[Doubt]:
     parameters = [name for name, block in fit.blocks.items() if block == "parameters"]
-    # Squares, because the variance overflows long before the draws do.
-    if names := [name for name in parameters if not np.isfinite(np.vdot(fit[name], fit[name]))]:
+    # The sd overflows long before the draws do.
+    spreads = {name: sum(row.figures["sd"] for row in fit.summary().rows_of(name)) for name in parameters}
+    if names := [name for name in parameters if not math.isfinite(spreads[name])]:
         yield Doubt(
             f"The draws of {_listed(names)} run off to infinity, so the posterior is probably improper. "
             "Give every parameter a proper prior.",
@@ -63,11 +79,12 @@ def _disagreeing(fit: Fit) -> Iterator[Doubt]:
         )
 
 
-def _scarce(fit: Fit) -> Iterator[Doubt]:
-    rows = sorted((row for row in fit.summary().judged() if row.ess < GOOD_ESS), key=lambda row: row.ess)
+def _scarce(fit: Fit, wanted: float) -> Iterator[Doubt]:
+    wanted = max(wanted, LEAST_ESS)
+    rows = sorted((row for row in fit.summary().judged() if row.ess < wanted), key=lambda row: row.ess)
     if rows:
         severe = rows[0].ess < LEAST_ESS
-        limit = LEAST_ESS if severe else GOOD_ESS
+        limit = LEAST_ESS if severe else wanted
         names = _listed([f"{row.name} ({int(row.ess)})" for row in rows if row.ess < limit])
         yield Doubt(
             f"{'The estimates are unreliable' if severe else 'The intervals are rough'}: "

@@ -1,7 +1,8 @@
 """Runs a backend of either kind on a target, and gathers what it made."""
 
+import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from bmod.plugins import Approximation, Array, Backend, Doubt, OptionError, Report, Sampler, Target
 from bmod.plugins.starts import starting_point
 
+from .blas import one_blas_thread
 from .chains import ThreadedChains
 from .progress import Progress, display
 from .supervision import SupervisedTarget
@@ -45,33 +47,42 @@ def run(
     seed: int | None = None,
     threads: int | None = None,
     progress: bool = True,
+    outputs: int = 0,
+    wanted: Callable[[Draws], int] = lambda _: 0,
 ) -> Draws:
     """Draw from `target`. The same seed gives the same draws, whatever the number of threads.
 
     A setting out of range is an `OptionError`. The run uses only children of `SeedSequence(seed)`,
-    so `default_rng(seed)` is independent of it.
+    so `default_rng(seed)` is independent of it. `outputs` is how many values the caller will keep for
+    each draw. Chains go on for as long as `wanted` asks for more draws than they have, and memory lasts.
     """
-    chains = _count("chains", chains, least=1)
+    chains = whole_number("chains", chains, least=1)
     plan = _Plan(
         chains=chains,
         gradient=backend.gradient,
-        draws=_count("draws", backend.draws if draws is None else draws, least=1),
-        warmup=_count("warmup", backend.warmup if warmup is None else warmup, least=0),
-        seed=_count("seed", secrets.randbits(31) if seed is None else seed, least=0),
+        draws=whole_number("draws", backend.draws if draws is None else draws, least=1),
+        warmup=whole_number("warmup", backend.warmup if warmup is None else warmup, least=0),
+        seed=whole_number("seed", secrets.randbits(31) if seed is None else seed, least=0),
     )
-    threads = min(chains, _count("threads", usable_cores() if threads is None else threads, least=1))
+    threads = min(chains, whole_number("threads", usable_cores() if threads is None else threads, least=1))
     supervised, tally = SupervisedTarget(target), Progress()
+    workers, most = Workers(threads, supervised.cancel), _most_draws(plan, target.dim, outputs)
 
-    def conduct(workers: Workers) -> Draws:
+    def begin(workers: Workers) -> "Draws | _Sampling":
         if target.dim == 0:
             return _without_parameters(supervised, plan)
         algorithm = backend.load(supervised, options)
         if isinstance(algorithm, Approximation):
             return _approximate(algorithm, supervised, plan, tally)
-        return _sample(algorithm, supervised, plan, tally, workers)
+        return _Sampling(algorithm, supervised, plan, tally, workers)
 
     with display(tally, shown=progress) as refresh:
-        return Workers(threads, supervised.cancel).conduct(conduct, refresh)
+        sampling = workers.conduct(begin, refresh)
+        if isinstance(sampling, Draws):
+            return sampling
+        while (total := min(wanted(sampling.draws), most)) > sampling.draws.positions.shape[1]:
+            workers.conduct(lambda _: sampling.extend(total), refresh)
+        return sampling.draws
 
 
 @dataclass(frozen=True)
@@ -87,34 +98,72 @@ class _Plan:
 
 
 _STARTS, _MOVES = range(2)  # The two families of random streams.
+_STATISTICS = 12  # Roughly the values that a draw takes beside its position.
 
 
-def _count(name: str, value: object, least: int) -> int:
+def whole_number(name: str, value: object, least: int) -> int:
     if not isinstance(value, Integral) or int(value) < least:
         raise OptionError(f"{name} must be a whole number of at least {least}, but is {value!r}")
     return int(value)
 
 
-def _sample(
-    sampler: Sampler[Any], target: SupervisedTarget, plan: _Plan, progress: Progress, workers: Workers
-) -> Draws:
-    rngs = [plan.rng(_MOVES, chain) for chain in range(plan.chains)]
+def _most_draws(plan: _Plan, dim: int, outputs: int) -> int:
+    """How many fit in memory, for each chain. A plan that asks for more is refused."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    each = 8 * plan.chains * (2 * dim + outputs + _STATISTICS)
+    for name, count in (("draws", plan.draws), ("warmup", plan.warmup)):
+        if count * each > memory:
+            raise OptionError(
+                f"{name} is too large: {count:,} for each of {plan.chains:,} chains do not fit in "
+                f"this machine's {memory / 1e9:.0f} GB of memory",
+                hint=f"at most {memory // each:,} would fit, and a few thousand are usually enough",
+            )
+    return memory // each // 2  # Going on takes a second copy.
 
-    def init(chain: int) -> Any:
-        return sampler.init(_start(target, plan, chain), rngs[chain])
 
-    progress.begin_chains(plan.chains, plan.warmup, plan.draws)
-    chains = ThreadedChains(workers.map(init, range(plan.chains)), rngs, workers, progress)
-    if hasattr(sampler, "warm_up"):
-        sampler.warm_up(chains, plan.warmup)
-    else:
-        chains.run(sampler.advance, plan.warmup)
-    progress.end_warmup()
-    positions, stats = chains.collect(sampler.advance, plan.draws, target.dim)
-    report = sampler.report(chains.states) if hasattr(sampler, "report") else Report()
-    evaluations = target.evaluations + report.native_evaluations
-    draws = Draws(positions, stats, evaluations, report.doubts, report.choices, plan.seed, plan.warmup, True)
-    return replace(draws, findings=report.findings)
+class _Sampling:
+    """Chains that have warmed up and made the planned draws, and that can go on."""
+
+    def __init__(
+        self,
+        sampler: Sampler[Any],
+        target: SupervisedTarget,
+        plan: _Plan,
+        progress: Progress,
+        workers: Workers,
+    ) -> None:
+        self._sampler, self._target, self._plan, self._progress = sampler, target, plan, progress
+        rngs = [plan.rng(_MOVES, chain) for chain in range(plan.chains)]
+
+        def init(chain: int) -> Any:
+            return sampler.init(_start(target, plan, chain), rngs[chain])
+
+        progress.begin_chains(plan.chains, plan.warmup, plan.draws)
+        self._chains = chains = ThreadedChains(workers.map(init, range(plan.chains)), rngs, workers, progress)
+        with one_blas_thread():
+            if hasattr(sampler, "warm_up"):
+                sampler.warm_up(chains, plan.warmup)
+            else:
+                chains.run(sampler.advance, plan.warmup)
+            progress.end_warmup()
+            self.draws = self._reported(*chains.collect(sampler.advance, plan.draws, target.dim))
+
+    def extend(self, total: int) -> None:
+        self._progress.extend(total)
+        earlier, count = self.draws, total - self.draws.positions.shape[1]
+        with one_blas_thread():
+            positions, stats = self._chains.collect(self._sampler.advance, count, self._target.dim)
+        stats = {name: np.hstack([earlier.stats[name], values]) for name, values in stats.items()}
+        self.draws = self._reported(np.hstack([earlier.positions, positions]), stats)
+
+    def _reported(self, positions: Array, stats: Mapping[str, NDArray[Any]]) -> Draws:
+        sampler, plan = self._sampler, self._plan
+        report = sampler.report(self._chains.states) if hasattr(sampler, "report") else Report()
+        evaluations = self._target.evaluations + report.native_evaluations
+        draws = Draws(
+            positions, stats, evaluations, report.doubts, report.choices, plan.seed, plan.warmup, True
+        )
+        return replace(draws, findings=report.findings)
 
 
 def _start(target: Target, plan: _Plan, chain: int) -> Array:

@@ -27,20 +27,28 @@ class Progress:
     def __init__(self) -> None:
         self.rows: list[Row] = []
         self.phase = ""
-        self._warmup = 0
+        self._warmup = self._draws = 0
 
     def begin_chains(self, chains: int, warmup: int, draws: int) -> None:
-        self.phase, self._warmup = "warm-up", warmup
+        self.phase, self._warmup, self._draws = "warm-up", warmup, draws
         self.rows = [Row(f"chain {chain + 1}", warmup + draws) for chain in range(chains)]
 
     def begin_fitting(self) -> None:
         self.phase, self.rows = "fitting", [Row("approximation", None)]
 
     def advance(self, chain: int, iterations: int) -> None:
-        self.rows[chain].done += iterations
+        row = self.rows[chain]
+        row.done += iterations
+        if row.total and self.phase == "warm-up":
+            row.total = max(row.total, row.done + self._draws)  # It may go on for longer than planned.
+
+    def extend(self, draws: int) -> None:
+        for row in self.rows:
+            row.total = self._warmup + draws
 
     def end_warmup(self) -> None:
         self.phase = "sampling"
+        self.extend(self._draws)
         for row in self.rows:
             row.done = self._warmup  # A backend may take fewer iterations than it was offered, or more.
 
@@ -91,7 +99,7 @@ class _Bars:
             self._bars = _make_bars(rows)
             self._bars.start()
         for task, row in zip(self._bars.task_ids, rows, strict=True):
-            self._bars.update(task, completed=row.done, phase=self._progress.phase)
+            self._bars.update(task, completed=row.done, total=row.total, phase=self._progress.phase)
         self._bars.refresh()
 
     def close(self) -> None:

@@ -33,6 +33,7 @@ class Workers:
 
     def __init__(self, count: int, cancel: Callable[[], None]) -> None:
         self._count, self._cancel = count, cancel
+        self._size = count + 1 if count > 1 else 1  # One more for the work itself, which sleeps during `map`.
         self._stopped = False
         self._threads: list[threading.Thread] = []
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
@@ -40,8 +41,7 @@ class Workers:
     def conduct(self, work: Callable[["Workers"], R], refresh: Callable[[], None]) -> R:
         """The result of `work`, calling `refresh` while waiting. Any exception stops every thread."""
         try:
-            # One more for `work` itself, which sleeps during `map`.
-            for _ in range(self._count + 1 if self._count > 1 else 1):
+            for _ in range(self._size):
                 thread = threading.Thread(target=self._serve, name="bmod-worker", daemon=True)
                 thread.start()
                 self._threads.append(thread)
@@ -86,8 +86,9 @@ class Workers:
             job()
 
     def _dismiss(self) -> None:
-        for _ in range(self._count + 1):
+        for _ in range(self._size):
             self._jobs.put(None)
         deadline = time.monotonic() + _GRACE_SECONDS
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
+        self._threads.clear()
