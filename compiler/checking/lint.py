@@ -50,9 +50,10 @@ def _limits(density: typed.LibraryCall, truncation: typed.Truncation | None) -> 
     if not (family := FAMILIES.get(names.family(density.overload.name))):
         return {}
     support, arguments = family.support, dict(zip(family.domains, density.arguments, strict=True))
-    ends = {
-        "lower": (truncation and truncation.lower) or arguments.get(support.floor, support.low),
-        "upper": (truncation and truncation.upper) or arguments.get(support.ceiling, support.high),
+    lower, upper = (truncation.lower, truncation.upper) if truncation else (None, None)
+    ends: dict[str, Limit] = {
+        "lower": lower or arguments.get(support.floor) or support.low,
+        "upper": upper or arguments.get(support.ceiling) or support.high,
     }
     return {side: end for side, end in ends.items() if not math.isinf(_number(end))}
 

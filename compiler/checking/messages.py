@@ -1,5 +1,6 @@
 """Everything that the checker says, in one place so that it speaks with one voice."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
@@ -21,6 +22,16 @@ _REMOVED = {
     "fabs": "abs",
     "multiply_log": "lmultiply",
     "binomial_coefficient_log": "lchoose",
+}
+_LEFT_OUT = {  # Stan's own functions, by the pattern of their names.
+    r"qr|qr_thin|svd|eigendecompose_sym|csr_extract": "it returns a tuple; each part has its own function",
+    r"(inv_)?fft2?|eigen(values|vectors|decompose)|complex_schur\w+|to_complex|get_(real|imag)": (
+        "it needs complex numbers"
+    ),
+    r"dae(_tol)?|laplace_(marginal|latent)\w*|generate_laplace_options|wiener(_l\w+)?": (
+        "Stan has it, but it is not supported yet"
+    ),
+    r"integrate_1d_gauss_kronrod(_tol)?|student_t_qf": "it is newer than Stan 2.39",
 }
 _REMOVED_SUFFIXES = {"_ccdf_log": ("_lccdf",), "_cdf_log": ("_lcdf",), "_log": names.DENSITIES}
 
@@ -50,8 +61,9 @@ def _place(span: Span, seen_from: Span) -> str:
 
 
 def _nearest_function(name: str, known: Iterable[str]) -> str | None:
-    """Stricter than for variables: the name may be right, and one of Stan's that the library lacks."""
-    return did_you_mean(name, get_close_matches(name.lower(), known, cutoff=0.8))
+    """The name may be right, and one of Stan's that the library lacks."""
+    reason = next((reason for pattern, reason in _LEFT_OUT.items() if re.fullmatch(pattern, name)), None)
+    return reason or did_you_mean(name, get_close_matches(name.lower(), known, cutoff=0.8))
 
 
 def unsupported(feature: str, span: Span) -> CompileError:
@@ -169,6 +181,8 @@ def no_signature(
 ) -> CompileError:
     likeliest = sorted(candidates, key=lambda candidate: abs(len(candidate.parameters) - len(given)))
     hint = _lines("it takes", map(_signature, likeliest))
+    if name.text in ("min", "max") and len(given) == 2 and REAL in given:
+        hint = f"for two reals, write 'f{name.text}'"
     return CompileError(f"'{name.text}' cannot take the arguments {_listed(given)}", name.span, hint)
 
 

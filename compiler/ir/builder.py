@@ -5,6 +5,7 @@ The body of such a loop, or of `with when(condition)`, runs once in Python and i
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from .operations import OPERATIONS, integer, real, select
 from .values import BUILDER, TRUE, Buffer, Const, Counter, Expr, Index, Kind, Op, Scalar, Var, lift
 
 _COMMUTATIVE = {"add", "multiply", "and", "or"}
+_MOST_COUNTERS = 4  # That the message of a check names.
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +29,10 @@ class Site:
     span: Span | None = None
     arguments: tuple[Span, ...] = ()
     function: str = ""
+    shapes: tuple[Index, ...] = ()  # Of the arguments.
+    element: tuple[int, Index] | None = None  # In a vectorised call: an argument's position, and the index.
+    counters: tuple[tuple[str, Expr], ...] = ()  # The program's own loop variables.
+    term: Span | None = None  # The expression that the statement adds to the log density.
 
 
 class Builder:
@@ -244,9 +250,13 @@ def check(
 ) -> None:
     """Reject the point unless the condition holds. The values fill the `{}` of the message."""
     builder = BUILDER.get()
-    builder.check(
-        condition, ir.Fault(message, span or builder.site.span, severity, hint), tuple(map(lift, values))
-    )
+    span = span or builder.site.span
+    if builder.site.counters and span and condition != TRUE and not message.endswith("{said}"):
+        words = re.findall(r"\w+", span.text)
+        named = [counter for counter in builder.site.counters if counter[0] in words][-_MOST_COUNTERS:]
+        message += ", where " * bool(named) + " and ".join(f"{name} is {{}}" for name, _ in named)
+        values += tuple(value for _, value in named)
+    builder.check(condition, ir.Fault(message, span, severity, hint), tuple(map(lift, values)))
 
 
 def require(

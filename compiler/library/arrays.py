@@ -11,7 +11,7 @@ from functools import reduce
 from typing import TypeAlias, TypeVar
 
 from ..ir import Buffer, Const, Expr, Scalar, allocate, apply, cell, convert, lift, loops, require
-from ..ir.builder import site
+from ..ir.builder import quoted, site
 from ..ir.values import Index, Kind
 from ..types import INT, MATRIX, REAL, ROW_VECTOR, VECTOR, Type
 
@@ -175,7 +175,15 @@ def stored(value: Value) -> Value:
 
 
 def require_equal(a: Expr, b: Expr, what: str = "its arguments must have the same size") -> None:
-    require(a.eq(b), f"{site().function}: {what}, but one is {{}} and the other {{}}", a, b)
+    here = site()
+    first, second = (
+        [span for span, shape in zip(here.arguments, here.shapes, strict=True) if size in shape]
+        for size in (a, b)
+    )
+    sizes = "one is {} and the other {}"
+    if first and second and first[0] is not second[-1]:
+        sizes = f"one is {{}}, in {quoted(first[0])}, and the other {{}}, in {quoted(second[-1])}"
+    require(a.eq(b), f"{here.function}: {what}, but {sizes}", a, b)
 
 
 def common_shape(*values: Value) -> Index:

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from bmod.grammar.source import Span
+
 from ..ir import Expr, Scalar, check
 from ..ir.builder import quoted, site
 from ..ir.values import TRUE, Index, Kind
@@ -48,21 +50,28 @@ COUNT = Domain("zero or more", 0, kind=int)
 BINARY = Domain("0 or 1", 0, 1, kind=int)
 
 
+def named(span: Span | None, index: Index = ()) -> str:
+    """An expression or an element of it, with a `{}` for each index."""
+    whole = quoted(span) if span else "it"
+    return f"element [{','.join(['{}'] * len(index))}] of {whole}" if index else whole
+
+
 def check_that(holds: Expr, message: str, *values: Scalar) -> None:
     """Reject in the name of the function that is being called: for a relation between its arguments."""
-    check(holds, f"{site().function}: {message}", *values)
+    here = site()
+    if here.element:
+        position, index = here.element
+        message += f", at {named(here.arguments[position], index)}"
+        values += tuple(i + 1 for i in index)
+    check(holds, f"{here.function}: {message}", *values)
 
 
 def check_argument(position: int, holds: Expr, demand: str, value: Expr, index: Index = ()) -> None:
     """Reject unless `holds`, as in "normal: sigma must be positive, but element 3 of 's' is -1"."""
     here = site()
     span = here.arguments[position] if position < len(here.arguments) else None
-    subject = quoted(span) if span else "it"
-    if index:
-        subject = f"element [{','.join(['{}'] * len(index))}] of {subject}"
-    check(
-        holds, f"{here.function}: {demand}, but {subject} is {{}}", *(i + 1 for i in index), value, span=span
-    )
+    message = f"{here.function}: {demand}, but {named(span, index)} is {{}}"
+    check(holds, message, *(i + 1 for i in index), value, span=span)
 
 
 def check_within(position: int, name: str, domain: Domain, value: Value, index: Index = ()) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..checking import typed
 from ..ir import allocate, cell, lift, require
-from ..ir.builder import building, emit
+from ..ir.builder import Site, at_site, building, emit
 from ..ir.statements import PASSED, Call, Procedure
 from ..library.arrays import Value, at, kind_of, stored
 from ..types import REAL, VOID
@@ -33,13 +33,14 @@ def _inline(function: typed.Function, caller: Scope, *arguments: Value) -> Value
     values: dict[typed.Symbol, Value] = {}
     for parameter, argument in zip(function.parameters, arguments, strict=True):
         values[parameter] = stored(expressions.as_type(argument, parameter.type))
-    scope, body = replace(caller, values=values, exits=(), result=None), function.body
+    scope, body = replace(caller, values=values, exits=(), result=None, counters=()), function.body
     while body and isinstance(last := body[-1], typed.Scope):
         body = body[:-1] + last.body
 
     if body and isinstance(last := body[-1], typed.Jump) and last.value and not jumps(body[:-1]):
         statements.execute(body[:-1], scope)
-        return expressions.evaluate(last.value, scope)
+        with at_site(Site(last.span)):
+            return expressions.evaluate(last.value, scope)
 
     is_scalar = function.result != VOID and not function.result.rank
     result = allocate(function.name, kind_of(function.result)) if is_scalar else None

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bmod.grammar.errors import CompileError
-
 from ..checking import typed
 from ..ir import Expr, check, loop, loops, require
 from ..ir.values import Index
@@ -34,9 +32,7 @@ class Constraint:
 
     @property
     def structure(self) -> Structure | None:
-        if (name := self.node.structure) and name not in STRUCTURES:
-            raise CompileError(f"the type {name} is not supported yet", self.node.span)
-        return STRUCTURES.get(name or "")
+        return STRUCTURES[self.node.structure] if self.node.structure else None
 
     @property
     def outer(self) -> Index:

@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 from ..checking import typed
 from ..ir import Buffer, Const, Expr, check, choose, loops, when
-from ..ir.builder import at_site, quoted
+from ..ir.builder import at_site
 from ..library import Overload
 from ..library.arrays import Value, at, common_shape, indices_of, product, shape_of, stored
+from ..library.domains import named
 from ..library.special import is_finite, log_diff_exp
 from . import calls, expressions
 from .scope import Scope
@@ -35,7 +36,7 @@ def _truncated(
     def applied(function: Overload | typed.Function, *values: Value) -> Expr:
         if isinstance(function, typed.Function):
             return at(calls.call(function, scope, *values), ())
-        with at_site(expressions.site_of(density, function)):
+        with at_site(expressions.site_of(density, function, values)):
             return at(function.build(*values), ())
 
     outcome, *parameters = (stored(expressions.evaluate(each, scope)) for each in density.arguments)
@@ -44,11 +45,12 @@ def _truncated(
     increment(applied(callee, outcome, *parameters), scope.target)
 
     for index in indices_of(outcome):
-        y, subject = at(outcome, index), f"{quoted(density.arguments[0].span)} has the value {{}}"
+        y, place = at(outcome, index), [i + 1 for i in index]
+        subject = f"{named(density.arguments[0].span, index)} has the value {{}}"
         if lower is not None:
-            check(y >= lower, f"{subject}, below its truncation at {{}}", y, lower)
+            check(y >= lower, f"{subject}, below its truncation at {{}}", *place, y, lower)
         if upper is not None:
-            check(y <= upper, f"{subject}, above its truncation at {{}}", y, upper)
+            check(y <= upper, f"{subject}, above its truncation at {{}}", *place, y, upper)
 
     def log_mass(*row: Value) -> Expr:
         def tail(function: Overload | typed.Function | None) -> Tail | None:

@@ -1,5 +1,7 @@
 """Expressions, as scalars and lazy arrays."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -7,7 +9,7 @@ from bmod.grammar.errors import CompileError
 
 from ..checking import typed
 from ..ir import Const, Expr, choose, convert, lift, require, select
-from ..ir.builder import Site, at_site, branch
+from ..ir.builder import Site, at_site, branch, site
 from ..library import Overload
 from ..library.arrays import Array, Value, at, indices_of, kind_of, shape_of, stored
 from ..types import VOID, Type
@@ -90,8 +92,9 @@ def selection(node: typed.Expression, scope: Scope) -> tuple[Array, Selection]:
     return whole, outer.select([index(given) for given in node.indices], node.operand.span, node.span)
 
 
-def site_of(node: typed.LibraryCall | typed.UserCall, overload: Overload) -> Site:
-    return Site(node.span, tuple(argument.span for argument in node.arguments), overload.name)
+def site_of(node: typed.LibraryCall | typed.UserCall, overload: Overload, values: Sequence[Any]) -> Site:
+    spans, shapes = tuple(argument.span for argument in node.arguments), tuple(map(shape_of, values))
+    return replace(site(), span=node.span, arguments=spans, function=overload.name, shapes=shapes)
 
 
 def _library_call(node: typed.LibraryCall, scope: Scope) -> Value:
@@ -102,10 +105,9 @@ def _library_call(node: typed.LibraryCall, scope: Scope) -> Value:
     done: list[Any] = []
     for depth, call in enumerate(reversed(spine), 1):
         arguments = [*done, *(_argument(argument, scope) for argument in call.arguments[len(done) :])]
-        if call.overload.name.endswith("_jacobian"):
-            arguments.insert(0, scope.jacobian)
-        with at_site(site_of(call, call.overload)):
-            result = call.overload.build(*arguments)
+        sink = [scope.jacobian] * call.overload.name.endswith("_jacobian")
+        with at_site(site_of(call, call.overload, arguments)):
+            result = call.overload.build(*sink, *arguments)
         value = lift(0) if call.type == VOID else as_type(result, call.type)
         done = [value if depth % _LONGEST_LAZY_CHAIN else stored(value)]
     return value

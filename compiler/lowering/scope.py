@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..checking.typed import Function, Symbol
-from ..ir import Buffer
+from ..ir import Buffer, Expr
 from ..ir.statements import Procedure
 from ..library.arrays import Array, Value
 
@@ -26,6 +26,7 @@ class Scope:
     exits: tuple[Exit, ...] = ()
     result: Buffer | None = None  # Where `return` leaves a scalar.
     in_procedure: bool = False
+    counters: tuple[tuple[str, Expr], ...] = ()  # The variables of the enclosing `for` loops, for messages.
 
     def read(self, symbol: Symbol) -> Value:
         value = self.values[symbol]

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
+from bmod.grammar.source import Span
+
 from ..checking import typed
 from ..ir import Buffer, Expr, branch, cell, check, loop, repeat, when
 from ..ir.builder import Site, at_site, emit
@@ -21,10 +23,16 @@ Body = tuple[typed.Statement, ...]
 def execute(body: Body, scope: Scope) -> None:
     with ExitStack() as guards:
         for statement in body:
-            with at_site(Site(statement.span)):
+            with at_site(Site(statement.span, counters=scope.counters, term=_term(statement))):
                 _statement(statement, scope)
             if scope.exits and (live := scope.exits[-1].live) and jumps((statement,)):
                 guards.enter_context(when(live[()]))
+
+
+def _term(node: typed.Statement) -> Span | None:
+    if isinstance(node, typed.Tilde):
+        return node.density.span
+    return node.value.span if isinstance(node, typed.Increment) else None
 
 
 def _statement(node: typed.Statement, scope: Scope) -> None:
@@ -72,28 +80,33 @@ def _iteration(body: Body, scope: Scope, going: Buffer | None) -> None:
     execute(body, replace(scope, exits=(*scope.exits, Exit(live, going))))
 
 
+def _binding(node: typed.For | typed.ForEach, value: Value, scope: Scope) -> Scope:
+    scope.values[node.symbol] = value
+    if isinstance(node, typed.For) and isinstance(value, Expr):
+        return replace(scope, counters=(*scope.counters, (node.symbol.name, value)))
+    return scope
+
+
 def _count(node: typed.For | typed.ForEach, count: Expr, item: Callable[[Expr], Value], scope: Scope) -> None:
     if jumps(node.body) <= {"continue"}:
         for i in loop(count):
-            scope.values[node.symbol] = item(i)
-            _iteration(node.body, scope, None)
+            _iteration(node.body, _binding(node, item(i), scope), None)
         return
     counter = cell(0, "counter")
     with when(count > 0), repeat() as going:
         i = counter[()]
         counter[()], going[()] = i + 1, i + 1 < count
-        scope.values[node.symbol] = item(i)
-        _iteration(node.body, scope, going)
+        _iteration(node.body, _binding(node, item(i), scope), going)
 
 
 def _count_to_moving_end(node: typed.For, scope: Scope) -> None:
     """As in Stan, the upper bound is evaluated again before each iteration."""
     counter = cell(expressions.scalar(node.first, scope), "counter")
     with repeat() as going:
-        scope.values[node.symbol] = i = counter[()]
+        i = counter[()]
         counter[()], going[()] = i + 1, (holds := i <= expressions.scalar(node.last, scope))
         with when(holds):
-            _iteration(node.body, scope, going)
+            _iteration(node.body, _binding(node, i, scope), going)
 
 
 def _for_each(node: typed.ForEach, items: Array, scope: Scope) -> None:

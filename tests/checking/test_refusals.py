@@ -28,6 +28,8 @@ IN_MODEL = [
     ("print(v[@x]);", "must be int or array[] int, but this is real"),
     ("print(v[1:@ns]);", "must be int"),
     ("print(@sqrtt(x));", "did you mean 'sqrt'?"),
+    ("print(@eigenvalues(x));", "it needs complex numbers"),
+    ("print(@max(x, 1));", "write 'fmax'"),
     ("print(@exponentiate(x));", "bmod has no function 'exponentiate' None"),
     ("print(@x(1));", "a variable, not a function"),
     ("print(@dot_product(v));", "it takes\n  dot_product("),

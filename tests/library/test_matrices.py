@@ -160,7 +160,7 @@ def test_a_matrix_with_no_answer_rejects_the_point(expression, size):
         ("segment(v, 0, 1)", "cannot take element 0"),
         ("col(a, 3)", "cannot take column 3"),
         ("block(a, 2, 1, 3, 1)", "the number of rows is 3"),
-        ("append_row(a, v')", "one is 2 and the other 3"),
+        ("append_row(a, v')", "one is 2, in 'a', and the other 3, in 'v''"),
         ("to_matrix(v, 2, 2)", "3 elements cannot fill 2 rows and 2 columns"),
         ("rep_matrix(v, -2)", "cannot be negative"),
         ("one_hot_vector(3, 4)", "between 1 and 3"),

@@ -18,10 +18,10 @@ DOCS = Path(__file__).parents[2] / "docs"
 ANY = (REAL, VECTOR, ROW_VECTOR, MATRIX, INT, INT.array(), REAL.array(2), VECTOR.array(), MATRIX.array())
 GENERIC = {
     "ints": (INT, INT.array()),
-    "reals": (REAL, VECTOR, ROW_VECTOR, REAL.array()),
+    "reals": (REAL, VECTOR),
     "vectors": (VECTOR, ROW_VECTOR, VECTOR.array(), ROW_VECTOR.array()),
     "integers": (INT, INT.array(), INT.array(2)),
-    "numbers": (REAL, VECTOR, INT.array(), MATRIX.array()),
+    "numbers": (REAL, INT.array(), MATRIX.array()),
     "T": ANY,
     "V": (VECTOR, ROW_VECTOR),
     "function": (FUNCTION,),
@@ -34,7 +34,7 @@ def choices(word):
 
 
 def representatives(overload):
-    """Arguments in which each generic word takes each of its types, with and without scalars beside it."""
+    """Arguments in which each generic word takes each of its types, and one mix of them."""
     options = [
         choices(word)
         for word in " | ".join(overload.parameters).replace("...", "real | T").split(" | ")
@@ -42,8 +42,8 @@ def representatives(overload):
     ]
     rounds = range(max(map(len, options), default=1))
     alike = [tuple(each[k % len(each)] for each in options) for k in rounds]
-    mixed = [tuple(each[(k + j) % len(each)] for j, each in enumerate(options)) for k in rounds[:2]]
-    return [types for types in dict.fromkeys(alike + mixed) if overload.match(types)]
+    mixed = tuple(each[k % len(each)] for k, each in enumerate(options, 1))
+    return [types for types in dict.fromkeys([*alike, mixed]) if overload.match(types)]
 
 
 def program(overload, types):

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ...ir import Expr, Scalar, cell, choose, exp, lift, log, loops, select
+from ...ir import Expr, Scalar, cell, check, choose, exp, lift, log, loops, select
+from ...ir.builder import at_site, site
 from ...ir.values import Index
 from ...types import INT, REAL, Type
-from ..arrays import Array, Value, common_shape
-from ..domains import INTEGER, NUMBER, Domain, check_that, check_within
+from ..arrays import Array, Value, common_shape, shape_of
+from ..domains import INTEGER, NUMBER, Domain, check_that, check_within, named
 from ..registry import Types, define
 
 Terms = tuple[Scalar, ...]  # A sum, in parts: each is hoisted as far as its own inputs allow.
@@ -33,7 +34,7 @@ def standardise(y: Expr, mu: Scalar, sigma: Expr) -> Expr:
 def rows(domains: dict[str, Domain], values: tuple[Value, ...]) -> Iterator[tuple[Index, list[Expr]]]:
     """Loop over the elements of vectorised arguments, each checked; a scalar serves for every element."""
     arguments = list(enumerate(zip(domains, domains.values(), values, strict=True)))
-    shape = common_shape(*values)
+    shape, containers = common_shape(*values), [k for k, value in enumerate(values) if shape_of(value)]
     for position, (name, domain, value) in arguments:
         if isinstance(value, Expr):
             check_within(position, name, domain, value)
@@ -43,7 +44,16 @@ def rows(domains: dict[str, Domain], values: tuple[Value, ...]) -> Iterator[tupl
             if isinstance(value, Array):
                 check_within(position, name, domain, value := value[index], index)
             row.append(value)
-        yield index, row
+        with at_site(replace(site(), element=(containers[0], index) if containers else None)):
+            yield index, row
+
+
+def _explain(terms: Terms, outcome: Expr, index: Index) -> None:
+    """Name the outcome whose log density is not finite. In a mixture that would be no fault."""
+    here, total = site(), lift(sum(terms))
+    index = index[: len(here.shapes[0])]
+    message = f"{here.function}: the log density is {{}}, as {named(here.arguments[0], index)} is {{}}"
+    check(abs(total) < math.inf, message, total, *(i + 1 for i in index), outcome, severity="explain")
 
 
 def _signature(domains: dict[str, Domain]) -> str:
@@ -74,7 +84,7 @@ class Family:
         return dict(list(self.domains.items())[1:])
 
     def density(self, *values: Value) -> Expr:
-        return self._summed(self.domains, self.terms, values)
+        return self._summed(self.domains, self.terms, values, is_term=site().term is site().span)
 
     def tails(self, tail: OfScalars) -> None:
         """`tail(upper, y, ...)` is the log of the mass above y, or of the rest, if both may have some."""
@@ -111,8 +121,8 @@ class Family:
         return family
 
     def _limits(self, parameters: list[Expr]) -> tuple[Scalar, Scalar]:
-        named, support = dict(zip(self.parameters, parameters, strict=True)), self.support
-        return named.get(support.floor, support.low), named.get(support.ceiling, support.high)
+        given, support = dict(zip(self.parameters, parameters, strict=True)), self.support
+        return given.get(support.floor, support.low), given.get(support.ceiling, support.high)
 
     def _check_limits(self, parameters: list[Expr]) -> None:
         support = self.support
@@ -123,13 +133,19 @@ class Family:
             check_that(holds, demand + ", but they are {} and {}", low, high)
 
     def _summed(
-        self, domains: dict[str, Domain], terms: Callable[..., Terms], values: tuple[Value, ...]
+        self,
+        domains: dict[str, Domain],
+        terms: Callable[..., Terms],
+        values: tuple[Value, ...],
+        is_term: bool = False,
     ) -> Expr:
         result = cell(0.0, "sum")
-        for _, row in rows(domains, values):
+        for index, row in rows(domains, values):
             self._check_limits(row[1:])
-            for term in terms(*row):
+            for term in (parts := terms(*row)):
                 result.add(term)
+            if is_term:
+                _explain(parts, row[0], index)
         return result[()]
 
     def _log_mass(self, upper: bool, *values: Value) -> Expr:

@@ -12,7 +12,7 @@ from ...ir.builder import at_site, site
 from ...ir.values import Index
 from ...types import INT, MATRIX, VECTOR
 from ..algebra import dot_product, matrix_product, row_times_matrix
-from ..arrays import Array, Value, at, common_shape, mapped, require_equal, vector
+from ..arrays import Array, Value, at, common_shape, mapped, require_equal, shape_of, vector
 from ..domains import FINITE, check_within
 from ..registry import define, function
 from .arguments import sum_over
@@ -55,8 +55,9 @@ def _glm(
         eta, here = combine(first, *values[first:end]), site()
         spans = here.arguments
         merged = replace(spans[first], end=spans[end - 1].end)
-        with at_site(replace(here, arguments=(*spans[:first], merged, *spans[end:]))):
-            return plain(*values[:first], eta, *values[end:])
+        spans, values = (*spans[:first], merged, *spans[end:]), (*values[:first], eta, *values[end:])
+        with at_site(replace(here, arguments=spans, shapes=tuple(map(shape_of, values)))):
+            return plain(*values)
 
     for types in product(*(word.split("|") for word in f"{before} {predictor} {after}".split())):
         define(name, f"{', '.join(types)} -> {result}", build)
