@@ -15,6 +15,7 @@ from .metric import LARGEST_SCALE, SMALLEST_SCALE, Metric
 
 _HELD_OUT = 3  # The latest third of each chain's draws judges the directions that the rest suggest.
 _MOST_DIRECTIONS, _LARGEST_DENSE = 48, 128
+_WIDENING = 0.15  # At 0.25, the stretch would be the sd of the draws.
 _APART = 9.0  # Chains are apart if their means vary this many times more than the draws of each.
 _RIDGE, _SCARCE_RIDGE = 1e-13, 1e-6
 
@@ -52,6 +53,8 @@ def fit_metric(traces: Array, old_scale: Array, kind: str, operations: float) ->
     # The centre of a normal is x + A A'g, from any x.
     slopes = means[:, 1, 0] * scale
     shifts = slopes + (slopes @ directions.T * (stretch**2 - 1)) @ directions
+    # Where the target is far from normal, the least loss leaves a direction wide, and it would mix slowest.
+    stretch *= np.fmin(np.fmax(along[0] * along[1], 1), 100) ** _WIDENING
     metric = Metric(scale, np.ascontiguousarray(directions), stretch, np.empty(0))
     return Fitted(metric, means[:, 0, 0] + scale * shifts, loss, cost, together)
 

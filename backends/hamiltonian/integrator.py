@@ -74,23 +74,16 @@ def integrate(
     point, out, scratch = points[source], points[slot], points[-1, 0]
     half, split = stride.size / 2, len(metric.centre) > 0
     for i in range(len(scratch)):
-        out[MOMENTUM, i] = point[MOMENTUM, i] + half * point[FORCE, i]
-    for i in range(len(scratch)):
-        scratch[i] = (stride.keep - 1) * point[DISPLACEMENT, i] + stride.drift * out[MOMENTUM, i]
-    for i in range(len(scratch)):
-        out[DISPLACEMENT, i] = point[DISPLACEMENT, i] + scratch[i]
-    if split:
-        for i in range(len(scratch)):
-            out[MOMENTUM, i] = stride.keep * out[MOMENTUM, i] - stride.pull * point[DISPLACEMENT, i]
+        z, halfway = point[DISPLACEMENT, i], point[MOMENTUM, i] + half * point[FORCE, i]
+        scratch[i] = change = (stride.keep - 1) * z + stride.drift * halfway
+        out[DISPLACEMENT, i], out[MOMENTUM, i] = z + change, stride.keep * halfway - stride.pull * z
     move(metric, point[POSITION], scratch, out[POSITION])
     code = evaluate(model, out[POSITION], value, out[GRADIENT])
     if code == 0:
         whiten(metric, out[GRADIENT], scratch, out[FORCE])
-        if split:
-            for i in range(len(scratch)):
-                out[FORCE, i] += out[DISPLACEMENT, i]
         for i in range(len(scratch)):
-            out[MOMENTUM, i] += half * out[FORCE, i]
+            out[FORCE, i] = force = out[FORCE, i] + split * out[DISPLACEMENT, i]
+            out[MOMENTUM, i] += half * force
     return code
 
 

@@ -41,6 +41,10 @@ def metric_name(metric: Metric) -> str:
 @compiled
 def move(metric: Metric, position: Array, change: Array, out: Array) -> None:
     """out = position + A change."""
+    if len(metric.stretch) == 0:
+        for i in range(len(out)):
+            out[i] = position[i] + metric.scale[i] * change[i]
+        return
     dense = len(metric.stretch) == len(out)
     for i in range(len(out)):
         out[i] = 0.0 if dense else change[i]

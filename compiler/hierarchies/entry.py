@@ -63,6 +63,7 @@ class RecentredEntry(Entry):
         addresses = [*(each.address for each in routines), own.address, model.function, model.context]
         self._words = np.array([*addresses, *(each.ctypes.data for each in self._scratch)], np.uint64)
         super().__init__(dim, _composition().address("composed"), self._words.ctypes.data)
+        self.operations = model.operations + 10 * dim
 
     def cancel(self) -> None:
         self._model.cancel()

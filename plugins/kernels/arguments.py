@@ -1,11 +1,12 @@
 """A kernel's arguments cross into machine code as one table of 64-bit words."""
 
 import ctypes
+from functools import cache
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
+from numpy.random import Generator, _generator
 
 
 class Layout(NamedTuple):
@@ -18,7 +19,7 @@ class Layout(NamedTuple):
 
 
 def flatten(value: object, words: list[int]) -> Layout:
-    """Appends the words of `value`: for an array its address and shape, for a generator two addresses."""
+    """Appends the words of `value`: for an array its address and shape, for a generator four addresses."""
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous or value.ndim == 0 or value.dtype.hasobject:
             raise TypeError("a kernel's arrays must be C-contiguous, hold numbers and have an axis")
@@ -30,11 +31,18 @@ def flatten(value: object, words: list[int]) -> Layout:
         interface = value.bit_generator.ctypes
         # Not `ctypes.cast`, which would tie the function into a reference cycle.
         words += ctypes.c_size_t.from_buffer(interface.next_double).value, interface.state_address
+        words += _normal_filler(), interface.bit_generator.value or 0
         return Layout(Generator)
     if isinstance(value, Integral):
         words.append(int(value))
         return Layout(int)
     raise TypeError(f"a kernel takes arrays, integers, generators and tuples of them, not {value!r}")
+
+
+@cache
+def _normal_filler() -> int:
+    """The address of what `Generator.standard_normal` calls, which is part of NumPy's C interface."""
+    return ctypes.c_size_t.from_buffer(ctypes.CDLL(_generator.__file__).random_standard_normal_fill).value
 
 
 def describe(layout: Layout) -> str:

@@ -30,6 +30,8 @@ class _BitGenerator(NamedTuple):
 
     next_double: int
     state: int
+    fill_normal: int
+    bit_generator: int
 
 
 def compile_entry(kernel: Callable[..., int], layout: Layout) -> Any:
@@ -79,7 +81,7 @@ def _unpacking(layout: Layout, words: Iterator[str], names: dict[str, Any]) -> s
     if layout.kind is int:
         return next(words)
     if layout.kind is Generator:
-        return f"{named(_BitGenerator)}({next(words)}, {next(words)})"
+        return f"{named(_BitGenerator)}({', '.join(next(words) for _ in _BitGenerator._fields)})"
     if layout.kind is np.ndarray:
         address, shape = next(words), "".join(f"{next(words)}, " for _ in range(layout.ndim))
         return f"array_at({address}, ({shape}), {named(layout.dtype)})"
@@ -137,4 +139,9 @@ overload(language.evaluate, jit_options=_OPTIONS, strict=False)(
 )
 overload(language.uniform, jit_options=_OPTIONS, strict=False)(
     lambda rng: lambda rng: _call_for_float(rng.next_double, (rng.state,))
+)
+overload(language.fill_normal, jit_options=_OPTIONS, strict=False)(
+    lambda rng, out: (
+        lambda rng, out: _call_for_int(rng.fill_normal, (rng.bit_generator, len(out), out.ctypes.data))
+    )
 )

@@ -1,7 +1,6 @@
 """What kernels are written with. All of it also runs as ordinary Python, which helps in debugging."""
 
 import ctypes
-import math
 from collections.abc import Callable, Iterator
 from inspect import isfunction
 from typing import Any, NamedTuple, TypeVar
@@ -68,18 +67,9 @@ def uniform(rng: Generator) -> float:
     return rng.random()
 
 
-@compiled
 def fill_normal(rng: Generator, out: Array) -> None:
-    """Standard normal draws, by Marsaglia's polar method."""
-    filled = 0
-    while filled < len(out):
-        u, v = 2 * uniform(rng) - 1, 2 * uniform(rng) - 1
-        square = u * u + v * v
-        if 0 < square < 1:
-            factor = math.sqrt(-2 * math.log(square) / square)
-            out[min(filled + 1, len(out) - 1)] = v * factor
-            out[filled] = u * factor
-            filled += 2
+    """Standard normal draws. The vector must be contiguous."""
+    rng.standard_normal(out=out)
 
 
 @compiled
