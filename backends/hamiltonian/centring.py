@@ -8,8 +8,8 @@ from bmod.plugins import Array
 from bmod.plugins.target import Hierarchies
 
 # The least gains that are worth a new start, and a map at every step.
-_LOCAL_GAIN, _JOINT_GAIN = 0.3, 0.15
-_MOST_EXCESS = 4.0
+_LOCAL_GAIN, _JOINT_GAIN = 0.1, 0.15
+_MOST_EXCESS, _MOST_VARIANCE, _MOST_BEND = 4.0, 1.5, 0.5
 
 
 def centred(count: int) -> Array:
@@ -45,33 +45,47 @@ class Sample(NamedTuple):
         """
         slope = gradients * self.standardising(weights)[0] - self.prior_slope
         curvature = np.fmax(slope.std(0) / self.x.std(0), slope.var(0))
-        tilt = slope.mean(0) + curvature * self.x.mean(0)
-        return self._where_hierarchical(np.stack([np.ones_like(tilt), curvature, tilt]))
 
-    def gains(self, old: Array, new: Array) -> tuple[float, float]:
-        """How far from linear the step between two centrings is: for the worst element, and for all.
+        def stand_in(curvature: Array) -> Array:
+            tilt = slope.mean(0) + curvature * self.x.mean(0)
+            return self._where_hierarchical(np.stack([np.ones_like(tilt), curvature, tilt]))
 
-        The first is the bend that one element's funnel puts in a trajectory. The second is the variance
-        that the funnels add to the energy, which momenta must then cross in a slow random walk.
-        """
-        (old_factor, old_origin), (factor, origin) = self.standardising(old), self.standardising(new)
-        typical = (old_factor * (self.x - old_origin)).mean(0) / old_factor + old_origin
-        shift, stretch = factor * (typical - origin), np.log(factor / old_factor)
-        return float(np.max(shift.var(0) + 2 * stretch.var(0))), float(stretch.sum(1).var())
+        return stand_in(curvature * self._ridges(stand_in(curvature)) ** 3)
+
+    def bends_a_ridge(self, weights: Array) -> bool:
+        stretch = self._log_stretch(centred(self.x.shape[1]), weights)
+        return bool(np.max(stretch.var(0) * (self._ridges(weights) - 1)) > _MOST_BEND)
 
     def is_better(self, old: Array, new: Array, dim: int) -> bool:
-        local, joint = self.gains(old, new)
-        return local > _LOCAL_GAIN or joint > _JOINT_GAIN * dim
+        """Whether the funnels that `new` takes out are worth it. Shifts alone are the metric's work.
+
+        One element's funnel bends trajectories. All together add variance to the energy, which momenta must
+        then cross in a slow random walk.
+        """
+        stretch = self._log_stretch(old, new)
+        return bool(stretch.var(0).max() > _LOCAL_GAIN or stretch.sum(1).var() > _JOINT_GAIN * dim)
 
     def has_arrived(self, old: Array, new: Array, values: Array, dim: int) -> bool:
         """Whether log densities under `old`, with the funnels taken out, vary about as a normal's would."""
-        stretch = np.log(self.standardising(new)[0] / self.standardising(old)[0]).sum(1)
-        return bool(min(values.var(), (values - stretch).var()) < _MOST_EXCESS * (dim / 2 + 1))
+        recentred = values - self._log_stretch(old, new).sum(1)
+        return bool(min(values.var(), recentred.var()) < _MOST_EXCESS * (dim / 2 + 1))
 
     def shares(self, weights: Array) -> Array:
         """The likelihood's typical share of each element's precision: 1 is centred, and 0 is non-centred."""
         a, b, _ = weights
         return np.asarray(np.median(b / (a * self.precision + b), axis=0))
+
+    def _ridges(self, weights: Array) -> Array:
+        """By what factor each y is too wide, or 1. A wide one lies along a ridge with other parameters.
+
+        The map bends that ridge, which a metric can undo only while it is straight.
+        """
+        factor, origin = self.standardising(weights)
+        low, high = np.quantile(factor * (self.x - origin), [0.16, 0.84], axis=0)
+        return np.asarray(np.fmax(1, ((high - low) / 2) ** 2 / _MOST_VARIANCE))
+
+    def _log_stretch(self, old: Array, new: Array) -> Array:
+        return np.log(self.standardising(new)[0] / self.standardising(old)[0])
 
     def _where_hierarchical(self, weights: Array) -> Array:
         is_sound = np.isfinite(weights).all(0) & (self.precision > 0).all(0)

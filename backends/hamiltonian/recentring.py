@@ -19,7 +19,7 @@ from bmod.plugins.target import Hierarchies, native_per_thread
 from .centring import Sample, centred
 
 _FIRST_LOOK, _FEWEST_ITERATIONS = 0.12, 20  # A share of warm-up, and a floor under it.
-_LOOKS, _MOST_DELAYS = 2, 3
+_LOOKS = 2
 _MOST_DRAWS = 160  # Of all chains together, at one look.
 _MOST_CHANGES = 4  # One reaches one more level of a nested hierarchy.
 
@@ -64,14 +64,14 @@ class _Changed(Exception):
 class _Watched:
     """The chains of one warm-up, of which `look` sees the latest draws each time their number has doubled.
 
-    A few times, `look` may answer that the chains are still on their way in, and that look does not count.
+    Until the end, `look` may answer that the chains are still on their way in. That look does not count.
     """
 
     def __init__(self, chains: Chains[Any], n: int, look: Callable[[Array, bool], bool]) -> None:
         self.states, self._chains, self._look = chains.states, chains, look
         self._draws: list[list[Array]] = [[] for _ in self.states]
         self._done, self._due = 0, max(_FEWEST_ITERATIONS, _FIRST_LOOK * n)
-        self._looks, self._delays = _LOOKS, _MOST_DELAYS
+        self._looks, self._is_waiting = _LOOKS, False
 
     def run(self, step: Callable[[Any, int, Generator], object], n: int) -> None:
         draws = {id(state): own for state, own in zip(self.states, self._draws, strict=True)}
@@ -82,12 +82,17 @@ class _Watched:
         self._chains.run(noted if self._looks else step, n)
         self._done += n
         if self._looks and self._done >= self._due:
-            first, stride = self._done // 2, -(-self._done * len(self.states) // (2 * _MOST_DRAWS))
-            recent = np.concatenate([np.concatenate(own)[first::stride] for own in self._draws])
-            if self._look(recent, self._delays > 0):
-                self._looks, self._due = self._looks - 1, 2 * self._done
-            else:
-                self._delays, self._due = self._delays - 1, 1.5 * self._done
+            self._is_waiting = not self._look(self._recent(), True)
+            self._looks -= not self._is_waiting
+            self._due = (1.5 if self._is_waiting else 2) * self._done
+
+    def finish(self) -> None:
+        if self._is_waiting:
+            self._look(self._recent(), False)
+
+    def _recent(self) -> Array:
+        first, stride = self._done // 2, -(-self._done * len(self.states) // (2 * _MOST_DRAWS))
+        return np.concatenate([np.concatenate(own)[first::stride] for own in self._draws])
 
 
 class _Recentring:
@@ -112,7 +117,8 @@ class _Recentring:
             self._change(chains, Sample.at(self._hierarchies, self._positions(chains.states)).noncentred())
         while self._choice == "auto" and self._changes < _MOST_CHANGES:
             try:
-                return self._sampler.warm_up(_Watched(chains, n, partial(self._look, chains)), n)
+                self._sampler.warm_up(watched := _Watched(chains, n, partial(self._look, chains)), n)
+                return watched.finish()
             except _Changed:
                 pass
         return self._sampler.warm_up(chains, n)
@@ -146,7 +152,7 @@ class _Recentring:
             new = sample.fitted(old, gradients[:, self._hierarchies.places])
             if may_wait and not sample.has_arrived(old, new, values, target.dim):
                 return False
-            if not sample.is_better(old, new, target.dim):
+            if not (sample.is_better(old, new, target.dim) or sample.bends_a_ridge(old)):
                 return True
             is_needed = sample.is_better(as_written, new, target.dim)
         self._change(chains, new if is_needed else None)

@@ -81,3 +81,20 @@ def test_the_draws_do_not_depend_on_the_threads():
 def test_the_autograd_engine_takes_the_same_steps():
     model, options = bmod.compile(FUNNEL), {"centring": "noncentred", "chains": 1, "warmup": 0, "draws": 3}
     assert sample(model, engine="autograd", **options)["x"] == pytest.approx(sample(model, **options)["x"])
+
+
+def test_a_ridge_between_crossed_effects_is_left_straight():
+    y = np.random.default_rng(0).normal(0, 0.3, (5, 8))
+    model = bmod.compile(
+        """data { matrix[5, 8] y; }
+           parameters { vector[5] a; row_vector[8] b; vector[2] m; vector<lower=0>[2] s; }
+           model {
+             m ~ normal(0, 10);
+             s ~ lognormal(-1, 0.5);
+             a ~ normal(m[1], s[1]);
+             b ~ normal(m[2], s[2]);
+             for (i in 1:5) y[i] ~ normal(a[i] + b, 0.5);
+           }""",
+        data={"y": y},
+    )
+    assert sample(model, draws=10).run.choices["centring"] == {}

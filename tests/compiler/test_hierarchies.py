@@ -194,7 +194,8 @@ def test_the_map_does_not_print(capfd):
 def test_a_size_that_only_a_check_on_the_data_has_used_is_still_known():
     model = bmod.compile(
         """data { array[2] int sizes; }
-           transformed data { int J = sizes[1]; int K = sizes[2]; vector[J] z = rep_vector(0, J) + rep_vector(0, K); }
+           transformed data { int J = sizes[1]; int K = sizes[2];
+                              vector[J] z = rep_vector(0, J) + rep_vector(0, K); }
            parameters { real m; vector[J] a; }
            model { a ~ normal(z + rep_vector(m, K), 2); }""",
         data={"sizes": [2, 2]},
