@@ -49,7 +49,7 @@ def r_hat(variances: tuple[float, float]) -> float:
 def effective_size(centred: Array, variances: tuple[float, float], spectra: Spectra) -> float:
     """By Geyer's initial monotone sequence of the sums of two neighbouring autocorrelations."""
     (within, pooled), length = variances, centred.shape[1]
-    count = len(centred) * length
+    count: int = len(centred) * length
     if not pooled > 0:
         return count
     total, least, lag = 0.0, math.inf, 0

@@ -47,14 +47,14 @@ def fit_metric(traces: Array, old_scale: Array, kind: str, operations: float) ->
     directions, squares = _directions(training, kind)
     rank, loss, cost = _choose(held, directions, squares, kind, operations)
     directions = directions[:rank]
-    along = np.square(np.concatenate([training, held], axis=1) @ directions.T).mean(axis=1)
+    along = _products(np.concatenate([training, held], axis=1) @ directions.T) / (chains * length)
     stretch = _scale(along, chains * length, np.ones(rank))
 
     # The centre of a normal is x + A A'g, from any x.
     slopes = means[:, 1, 0] * scale
     shifts = slopes + (slopes @ directions.T * (stretch**2 - 1)) @ directions
     # Where the target is far from normal, the least loss leaves a direction wide, and it would mix slowest.
-    stretch *= np.fmin(np.fmax(along[0] * along[1], 1), 100) ** _WIDENING
+    stretch *= np.fmin(np.fmax(along[0] * along[1] / np.fmax(along[2], 1) ** 2, 1), 100) ** _WIDENING
     metric = Metric(scale, np.ascontiguousarray(directions), stretch, np.empty(0))
     return Fitted(metric, means[:, 0, 0] + scale * shifts, loss, cost, together)
 
@@ -128,4 +128,5 @@ def _choose(
 
 
 def _products(draws: Array) -> Array:
+    """For each coordinate, the sums of z^2, of g^2 and of -z g."""
     return np.array([*np.einsum("pnd,pnd->pd", draws, draws), -np.einsum("nd,nd->d", *draws)])

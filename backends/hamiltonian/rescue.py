@@ -31,9 +31,13 @@ def standings_of(chains: list[Chain], count: int) -> list[Standing]:
     return [Standing(*own) for own in figures.T.tolist()]
 
 
-def rescue(chains: list[Chain], standings: list[Standing], patient: bool) -> None:
-    """Replaces the lost chains, and their standings. If `patient`, a chain may yet climb to a real mode."""
-    lost = [i for i, one in enumerate(standings) if any(_trails(one, other, patient) for other in standings)]
+def lost_chains(standings: list[Standing], patient: bool) -> list[int]:
+    """If `patient`, a chain that climbs may yet be on its way to a real mode."""
+    return [i for i, one in enumerate(standings) if any(_trails(one, other, patient) for other in standings)]
+
+
+def rescue(chains: list[Chain], standings: list[Standing], lost: list[int]) -> None:
+    """Replaces the lost chains, and their standings."""
     kept = [i for i in range(len(chains)) if i not in lost]
     for turn, index in enumerate(lost):
         guide = kept[turn % len(kept)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -11,13 +12,14 @@ from bmod.plugins import Chains
 from . import HamiltonianOptions
 from .chain import ANY_DEPTH, OPENING, SAMPLING, TRIAL, WINDOW, Chain
 from .fitting import Fitted, fit_metric
-from .rescue import NEGLIGIBLE, Standing, companies, rescue, standings_of
+from .rescue import NEGLIGIBLE, Standing, companies, lost_chains, rescue, standings_of
 from .step_size import LARGEST_STEP
 
 # Shares of the least length of warm-up.
 _OPENING, _WINDOWS, _CLOSING = 0.2, (0.12, 0.18, 0.25), 0.25
 _MORE_WINDOWS = (0.4, 0.6, 0.9, 1.3)
-_MOST_OPENINGS = 25
+_MOST_OPENINGS, _MOST_ATTEMPTS = 25, 3
+_FREE_OPENINGS = 2  # These end with no rescue.
 _SHORTEST = 70  # With fewer iterations, stages would have too few draws to judge.
 
 # Long trajectories are wasted while the metric is a guess, and on chains that are about to be rescued.
@@ -30,6 +32,11 @@ _MOST_ROUGH, _SHRINKAGE, _MOST_SHRINKS = 0.01, 0.75, 4
 _NORMAL_LOSS, _MANY, _LOSS_OF_EACH = 0.3, 20, 0.3
 _QUARTER = math.pi / 2
 _COSTLY = 3000  # Operations.
+
+
+class _Review(NamedTuple):
+    standings: list[Standing]
+    disturbed: bool  # Whether a chain still climbs, or was lost.
 
 
 class Warmup:
@@ -54,18 +61,24 @@ class Warmup:
                 self._stage(WINDOW, n // 3, ANY_DEPTH)
             else:
                 self._open(math.ceil(_OPENING * n))
-                self._learn_metric(n)
-                self._close(math.ceil(_CLOSING * n))
+                for attempt in range(_MOST_ATTEMPTS, 0, -1):
+                    self._learn_metric(n)
+                    self._close(length := math.ceil(_CLOSING * n))
+                    # Even now, a chain may have found a region that leaves the others behind.
+                    if attempt == 1 or not (review := self._review(length)).disturbed:
+                        break
+                    self._refit(review.standings, length // 2)
         self._stage(SAMPLING, 0)
 
     def _open(self, length: int) -> None:
-        """The way in from the start, which is repeated until no chain climbs."""
+        """The way in from the start, which is repeated until no chain climbs or trails."""
         for turn in range(_MOST_OPENINGS):
             self._stage(OPENING, length, _OPENING_DEPTH + (turn > 0))
-            standings = self._compare(length // 2, patient=True)
-            if not _climbing(standings):
+            # A chain that trails so early may be on its way to a better mode than the others have found.
+            review = self._review(length // 2, patient=True, rescuing=turn >= _FREE_OPENINGS)
+            if not review.disturbed:
                 break
-        self._refit(standings, length // 2)
+        self._refit(review.standings, length // 2)
 
     def _learn_metric(self, n: int) -> None:
         """Windows under a fixed metric, each of which ends with a better one."""
@@ -74,9 +87,8 @@ class Warmup:
             length = math.ceil(share * n)
             depth = _WINDOW_DEPTHS[turn] if turn < len(_WINDOW_DEPTHS) else ANY_DEPTH
             self._stage(WINDOW, length, depth, kept)
-            rescues, cost = self._total("rescues"), self._fits[0][1].cost
-            standings = self._compare(length, patient=turn < 1)
-            disturbed = _climbing(standings) or self._total("rescues") > rescues
+            cost = self._fits[0][1].cost
+            standings, disturbed = self._review(length, patient=turn < 1)
             self._refit(standings, length if disturbed else kept + length)
             kept = 0 if disturbed else length + kept // 2
             best = self._fits[0][1]
@@ -123,10 +135,12 @@ class Warmup:
             chains[index] = chain._replace(trace=trace, history=history)
         self._chains.run(self._advance, length)
 
-    def _compare(self, count: int, patient: bool) -> list[Standing]:
+    def _review(self, count: int, patient: bool = False, rescuing: bool = True) -> _Review:
+        """Compares the chains over their last `count` draws."""
         standings = standings_of(self._chains.states, count)
-        rescue(self._chains.states, standings, patient)
-        return standings
+        if (lost := lost_chains(standings, patient)) and rescuing:
+            rescue(self._chains.states, standings, lost)
+        return _Review(standings, bool(lost) or any(standing.climb > NEGLIGIBLE for standing in standings))
 
     def _refit(self, standings: list[Standing], count: int) -> None:
         """Gives each company of chains the metric that suits their last `count` draws."""
@@ -158,7 +172,3 @@ class Warmup:
 
     def _total(self, name: str) -> int:
         return sum(int(chain.tally[0][name]) for chain in self._chains.states)
-
-
-def _climbing(standings: list[Standing]) -> bool:
-    return any(standing.climb > NEGLIGIBLE for standing in standings)

@@ -1,6 +1,7 @@
 """A Python function that runs as machine code, without the GIL."""
 
 import ctypes
+import functools
 import hashlib
 import sys
 import threading
@@ -56,7 +57,7 @@ class Kernel(Generic[P]):
         name = _cache_name(self.function, layout)
         if code := name and cache.read(f"kernels/{name}"):
             return machine.link(code)
-        print("Compiling the sampler for this machine. Only the first run waits.", file=sys.stderr)
+        _announce()
         from .compiling import compile_entry, standalone_code  # Importing Numba takes most of a second.
 
         entry = compile_entry(self.function, layout)
@@ -65,6 +66,12 @@ class Kernel(Generic[P]):
         if name:
             cache.write(f"kernels/{name}", code)
         return machine.link(code)
+
+
+@functools.cache
+def _announce() -> None:
+    """Once, however many kernels follow."""
+    print("Compiling the sampler for this machine. Only the first run waits.", file=sys.stderr)
 
 
 def _cache_name(kernel: Callable[..., int], layout: Layout) -> str | None:

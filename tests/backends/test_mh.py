@@ -35,11 +35,13 @@ def test_the_chain_is_reversible(options):
 
 
 def test_leaps_from_a_poor_fit_are_exact():
-    fit = run(3, "x[1] ~ exponential(1); x[2] ~ normal(x[1]^2, 1); x[3] ~ uniform(0, 1);", draws=20_000)
+    # The parabola is cut off: its far end is reached too seldom for the Monte Carlo error to be right.
+    statements = "x[1] ~ exponential(1) T[, 4]; x[2] ~ normal(x[1]^2, 1); x[3] ~ uniform(0, 1);"
+    fit, first = run(3, statements, draws=20_000), stats.truncexpon(4)
 
     assert 0.02 < fit.run.choices["leap_acceptance"] < 0.5
-    assert_mean(fit["x"], [1, 2, 0.5])
-    assert_mean(fit["x"][..., 0] > 3, np.exp(-3))
+    assert_mean(fit["x"], [first.mean(), first.moment(2), 0.5])
+    assert_mean(fit["x"][..., 0] > 3, first.sf(3))
 
 
 def test_the_plain_walk_has_the_acceptance_rate_of_theory():
