@@ -69,4 +69,8 @@ def _parts(value: Expr) -> list[tuple[Expr, float]]:
             return [(b, -1), (a, 1)]
         case Op("negative", (a,)):
             return [(a, -1)]
+        case Op("multiply", (Const(factor), a)) if (
+            0 < abs(factor) <= 1
+        ):  # A larger one would magnify rounding.
+            return [(a, factor)]
     return []

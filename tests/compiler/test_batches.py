@@ -137,7 +137,7 @@ REFUSALS = [
         "the rows before",
     ),
     ("real m = 0;\nfor (n in 1:N) { y[n] ~ normal(m, 1); m = alpha * m + x[n]; }", 7, "the rows before"),
-    ("target += 0.5 * normal_lpdf(y | alpha, 1);", 6, "other than a sum of terms"),
+    ("target += sigma * normal_lpdf(y | alpha, 1);", 6, "other than a sum of terms"),
     ("target += -sqrt(sum(square(y - alpha)));", 6, "other than a sum of terms"),
     ("vector[N] m = exp(alpha * x);\ny ~ normal(m / sum(m), 1);", 7, "other than a sum of terms"),
     ("vector[N] m = exp(alpha * x);\ny ~ normal(m[group], 1);", 7, "'m' in another row"),

@@ -134,6 +134,19 @@ def test_a_sum_goes_straight_to_the_target():
     )
 
 
+def test_a_tempered_sum_goes_there_too():
+    block = built(lambda: TARGET.add(0.5 * total(N, lambda i: X[i])))
+    assert_prints(
+        passes.redirect_sums(block, TARGET),
+        """
+        for i < N:
+          %1 = x[i]
+          %2 = 0.5 * %1
+          target += %2
+        """,
+    )
+
+
 def test_hoist_guards_a_loop_that_may_be_empty():
     @built
     def block():
