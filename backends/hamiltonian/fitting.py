@@ -44,7 +44,10 @@ def fit_metric(traces: Array, old_scale: Array, kind: str, operations: float) ->
 
     cut = length - length // _HELD_OUT
     training, held = (np.concatenate(list(part), axis=1) for part in np.split(centred, [cut], axis=2))
-    directions, squares = _directions(training, kind)
+    try:
+        directions, squares = _directions(training, kind)
+    except np.linalg.LinAlgError:  # The figures of a chain that runs off to infinity overflow.
+        directions, squares = _directions(training, "diagonal")
     rank, loss, cost = _choose(held, directions, squares, kind, operations)
     directions = directions[:rank]
     along = _products(np.concatenate([training, held], axis=1) @ directions.T) / (chains * length)

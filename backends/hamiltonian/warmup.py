@@ -36,7 +36,12 @@ _COSTLY = 3000  # Operations.
 
 class _Review(NamedTuple):
     standings: list[Standing]
-    disturbed: bool  # Whether a chain still climbs, or was lost.
+    lost: bool  # Whether any chain was.
+    climbing: bool
+
+    @property
+    def disturbed(self) -> bool:
+        return self.lost or self.climbing
 
 
 class Warmup:
@@ -76,7 +81,7 @@ class Warmup:
             self._stage(OPENING, length, _OPENING_DEPTH + (turn > 0))
             # A chain that trails so early may be on its way to a better mode than the others have found.
             review = self._review(length // 2, patient=True, rescuing=turn >= _FREE_OPENINGS)
-            if not review.disturbed:
+            if not (review.climbing or (review.lost and turn < _FREE_OPENINGS)):
                 break
         self._refit(review.standings, length // 2)
 
@@ -88,8 +93,9 @@ class Warmup:
             depth = _WINDOW_DEPTHS[turn] if turn < len(_WINDOW_DEPTHS) else ANY_DEPTH
             self._stage(WINDOW, length, depth, kept)
             cost = self._fits[0][1].cost
-            standings, disturbed = self._review(length, patient=turn < 1)
-            self._refit(standings, length if disturbed else kept + length)
+            review = self._review(length, patient=turn < 1)
+            disturbed = review.disturbed
+            self._refit(review.standings, length if disturbed else kept + length)
             kept = 0 if disturbed else length + kept // 2
             best = self._fits[0][1]
             if turn + 1 >= len(_WINDOWS) and not disturbed and best.together and best.cost > _PROGRESS * cost:
@@ -140,7 +146,7 @@ class Warmup:
         standings = standings_of(self._chains.states, count)
         if (lost := lost_chains(standings, patient)) and rescuing:
             rescue(self._chains.states, standings, lost)
-        return _Review(standings, bool(lost) or any(standing.climb > NEGLIGIBLE for standing in standings))
+        return _Review(standings, bool(lost), any(standing.climb > NEGLIGIBLE for standing in standings))
 
     def _refit(self, standings: list[Standing], count: int) -> None:
         """Gives each company of chains the metric that suits their last `count` draws."""
