@@ -1,5 +1,7 @@
 """The contract between bmod and its inference backends, and a kit that any backend may use."""
 
+from bmod.grammar.errors import BmodError
+
 from .backend import Approximated, Approximation, Backend, Batch, Chains, Doubt, Report, Sampler
 from .discovery import Registry, discover
 from .hooks import hookimpl
@@ -12,6 +14,7 @@ __all__ = [
     "Array",
     "Backend",
     "Batch",
+    "BmodError",
     "Chains",
     "Doubt",
     "Minibatch",

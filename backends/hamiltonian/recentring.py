@@ -12,8 +12,7 @@ from typing import Any, Protocol, cast
 import numpy as np
 from numpy.random import Generator
 
-from bmod.grammar.errors import BmodError
-from bmod.plugins import Array, Batch, Chains, Native, Report, Sampler, Target
+from bmod.plugins import Array, Batch, BmodError, Chains, Native, Report, Sampler, Target
 from bmod.plugins.target import Hierarchies, native_per_thread
 
 from .centring import Sample, centred

@@ -44,7 +44,7 @@ class Overload:
     parameters: tuple[str, ...]
     result: str | Callable[[Types], Type | None]
     build: Callable[..., Any] = field(repr=False)
-    # Of a higher-order function: from its own argument types, those that it passes on and the type it needs back.
+    # Of a higher-order function: from its argument types, those that it passes on and the one it needs back.
     callee: Callable[[Types], tuple[Types, Type]] | None = None
     data_only: frozenset[int] = frozenset()  # The positions of the parameters that are marked `data`.
 

@@ -235,3 +235,20 @@ def test_a_rejected_draw_keeps_the_blocks_before_the_one_that_rejects_it(copies)
     found = [generated.values[name][[0, 1, -1]] for name in "abc"]
     np.testing.assert_array_equal(found, [[2, -1, 0.5], [2, np.nan, 0.5], [np.nan, np.nan, 1]])
     assert (generated.failures, generated.first_failure.message) == (2, "reject: at 2")
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+@pytest.mark.parametrize("scale", ["unit * exp(s)", "sigma"])
+def test_sufficient_statistics_do_not_overflow_where_the_rows_would_not(unit, scale):
+    rng = np.random.default_rng(0)
+    y, sigma = rng.normal(size=80), rng.uniform(1, 2, 80) if scale == "sigma" else np.ones(80)
+    model = compiled(
+        f"""data {{ real unit; vector[80] y; vector[80] sigma; }} parameters {{ real m; real s; }}
+        model {{ y ~ normal(unit * m, {scale}); }}""",
+        unit=unit,
+        y=unit * y,
+        sigma=unit * sigma,
+    )
+    value, gradient = model.native().value_and_grad(np.array([0.3, 0]))
+    assert value == pytest.approx(stats.norm.logpdf(y, 0.3, sigma).sum() - 80 * np.log(unit))
+    assert gradient[0] == pytest.approx(((y - 0.3) / sigma**2).sum())

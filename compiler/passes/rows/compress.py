@@ -155,11 +155,15 @@ class _Compression:
         keys = sorted((key for key, k in term.root.items() if not isinstance(k, Const)), key=ONE.__eq__)
         means, deviations = [Var(float) for _ in range(len(keys) + 1)], [Var(float) for _ in keys]
         fixed = [key * k for key, k in term.root.items() if isinstance(k, Const)]
-        self.target.add(value * _dot([*keys, keys[-1]], means, fixed) ** 2)
+        self.target.add(value * (product(term.scales) * _dot([*keys, keys[-1]], means, fixed)) ** 2)
 
         # The merged loop has made the checks and added the other terms.
         quiet = ir.rewrite(lambda s: () if isinstance(s, ir.Check) or self.target in s.writes else (s,), late)
-        rest = self.body(quiet, lambda: self.target.add(product(term.factors) * _dot(keys, deviations) ** 2))
+
+        def add_rest() -> None:
+            self.target.add(product(term.factors) * (product(term.scales) * _dot(keys, deviations)) ** 2)
+
+        rest = self.body(quiet, add_rest)
         return self.squares.append(
             _Square([term.root[key] for key in keys], term.weight, means, deviations, rest)
         )

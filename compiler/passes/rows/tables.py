@@ -19,10 +19,11 @@ def merge(
 ) -> None:
     """Number the distinct keys, and for each write the key and the sum of each weight.
 
-    If too few rows repeat, it writes only a count of 0.
+    If too few rows repeat, or a weight is not finite, it writes only a count of 0.
     """
     digests = _digests(keys)
-    if not is_worthwhile(1 + np.count_nonzero(np.diff(np.sort(digests))), len(digests)):
+    distinct = 1 + np.count_nonzero(np.diff(np.sort(digests)))
+    if not (is_worthwhile(distinct, len(digests)) and np.isfinite(weights.sum())):
         count[()] = 0
         return
     groups[:], firsts = _distinct(keys, digests)

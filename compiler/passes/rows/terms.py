@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from ...ir.analysis import Name
+from ...ir.operations import select
 from ...ir.values import Const, Expr, Op
 
 ONE = Const(1.0)
@@ -22,7 +23,7 @@ def product(factors: Iterable[Expr]) -> Expr:
 
 @dataclass
 class Term:
-    """The product of `weight`, `factors` and, if there is a `root`, its square.
+    """The product of `weight`, `factors` and, if there is a `root`, the square of it times `scales`.
 
     The root is the sum of each key times its coefficient. Weights and coefficients are data; the key
     `ONE` has the part that is only data.
@@ -30,6 +31,7 @@ class Term:
 
     weight: Expr
     factors: list[Expr]
+    scales: list[Expr] = field(default_factory=list)  # Squared apart from the root, they might overflow.
     root: dict[Expr, Expr] = field(default_factory=dict)
     inside_root: set[Expr] = field(default_factory=set)  # If one of these is not finite, nor is the term.
 
@@ -42,13 +44,15 @@ class Splitter:
 
     def term(self, value: Expr) -> Term:
         factors = Counter(_factors(value))
-        weight = product(factor for factor in factors.elements() if factor in self.per_row)
+        weight = _moderate_product([factor for factor in factors.elements() if factor in self.per_row])
         others = Counter({factor: power for factor, power in factors.items() if factor not in self.per_row})
-        for factor in (factor for factor, power in others.items() if power == 2):
+        squared = [factor for factor, power in others.items() if power == 2]
+        for factor in squared:
             inside: set[Expr] = set()
             root = self._linear(factor, inside)
             if not all(isinstance(coefficient, Const) for coefficient in root.values()):
-                return Term(weight, [each for each in others.elements() if each is not factor], root, inside)
+                plain = [each for each in others.elements() if each not in squared]
+                return Term(weight, plain, [each for each in squared if each is not factor], root, inside)
         return Term(weight, list(others.elements()))
 
     def _linear(self, value: Expr, inside: set[Expr]) -> dict[Expr, Expr]:
@@ -70,6 +74,14 @@ class Splitter:
             for key, coefficient in self._linear(part, inside).items():
                 form[key] = form[key] + scale * coefficient if key in form else scale * coefficient
         return {value: ONE} if all(isinstance(each, Const) for each in form.values()) else form
+
+
+def _moderate_product(factors: list[Expr]) -> Expr:
+    """NaN where it might overflow or underflow, which then keeps the rows from being merged."""
+    if len(factors) < 2:
+        return product(factors)
+    is_moderate = [each.eq(0) | ((abs(each) > 1e-18) & (abs(each) < 1e18)) for each in factors]
+    return select(reduce(operator.and_, is_moderate), product(factors), math.nan)
 
 
 def _factors(value: Expr) -> list[Expr]:
