@@ -11,7 +11,7 @@ from ..ir import Buffer, Expr, branch, cell, check, loop, repeat, when
 from ..ir.builder import Site, at_site, emit
 from ..ir.statements import WORLD, Print
 from ..ir.values import FALSE
-from ..library.arrays import Array, Value
+from ..library.arrays import Array, Value, unflatten
 from . import assignments, densities, expressions
 from .passing import send
 from .scope import Exit, Scope
@@ -116,7 +116,8 @@ def _for_each(node: typed.ForEach, items: Array, scope: Scope) -> None:
             node, items.shape[0], lambda i: items.part(i).copy() if items.type.rank > 1 else items[i], scope
         )
     else:
-        _count(node, items.size, items.in_order, scope)
+        # A matrix goes row by row, as it does in Stan, whose manual says otherwise.
+        _count(node, items.size, lambda i: items[unflatten(i, items.shape)], scope)
 
 
 def _jump(node: typed.Jump, scope: Scope) -> None:
