@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from . import BmodWarning
 from .compiler import checking
 from .compiler.checking.typed import Program
-from .data import Bound, Data, NoDataError, Sources, bind_program, file_beside
+from .data import Bound, Data, NoDataError, Sources, bind_program, file_beside, joined
 from .elements import Axis
 from .extensions import with_plugins
 from .grammar import ast
@@ -84,6 +84,8 @@ def _analyse(source: Source, data: Data, path: Path | None) -> _Analysed:
     if is_short_form(source):
         outline = _outline(source)
         sources = Sources(_or_beside(data, path if outline.data else None))
+        keys = [outline.header(name) for name in outline.data if name in outline.indices]
+        sources = joined(sources, keys, [*map(outline.header, outline.data)])
         analysed = with_plugins(lambda: _elaborate(outline, sources))
     else:
         blocks = parse(source)
@@ -113,5 +115,7 @@ def _elaborate(outline: "Outline", sources: Sources) -> _Analysed:
     result = elaborate(outline, sources)
     program = checking.check(result.program)
     axes = {name: tuple(axis and Axis(*axis) for axis in each) for name, each in result.axes.items()}
-    bound = Bound(result.data, axes, result.codes, result.columns)
-    return _Analysed(result.program, replace(program, warnings=(*result.notes, *program.warnings)), bound)
+    notes = tuple(map(str, result.gaps))
+    bound = Bound(result.data, axes, result.codes, result.columns, notes, result.elements)
+    every = (*result.gaps, *result.warnings, *program.warnings)
+    return _Analysed(result.program, replace(program, warnings=every), bound)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import BmodWarning, sampling
 from .compiler import CompiledModel
 from .compiler.checking.typed import Program
-from .data import Bound, Data, bind, bind_program, located
+from .data import Bound, Data, bind, bind_program
 from .elements import fitting
 from .grammar.errors import BmodError, DataError
 from .grammar.source import Source
@@ -32,14 +32,14 @@ class Model:
 
     def __init__(self, source: Source, program: Program, data: "Data | Bound", seed: int) -> None:
         self._source, self._program, self._seed = source, program, int(seed)
-        bound = bind_program(program, data)
+        bound = self._bound = bind_program(program, data)
         self._data, self._axes, self._labels = bound.arrays, bound.axes, bound.labels
         try:
             self._compiled = CompiledModel(program, self._data, seed=seed)
         except DataError as error:
-            raise located(error, bound.columns) from None
+            raise bound.located(error) from None
         self._without_jacobian = cache(partial(CompiledModel, program, self._data, seed, jacobian=False))
-        self._target = _Target(self._compiled, "native", self._without_jacobian)
+        self._target = _Target(self._compiled, "native", self._without_jacobian, bound)
 
     def __repr__(self) -> str:
         return f"<bmod.Model {self._source.name}, dim={self.dim}>"
@@ -121,7 +121,7 @@ class Model:
             return latest[count]
 
         result = sampling.run(
-            _Target(self._compiled, engine, self._without_jacobian, starts),
+            _Target(self._compiled, engine, self._without_jacobian, self._bound, starts),
             chosen,
             settings,
             chains=chains,
@@ -166,6 +166,7 @@ class Model:
             seconds=time.perf_counter() - began,
             markov=result.markov,
             findings=list(result.findings),
+            notes=list(self._bound.notes),
         )
         data_axes = {name: fitting(self._axes.get(name, ()), each.shape) for name, each in self._data.items()}
         fit = Fit(
@@ -218,9 +219,10 @@ class _Target:
         compiled: CompiledModel,
         engine: Engine,
         without_jacobian: Callable[[], CompiledModel],
+        bound: Bound,
         init: Init | None = None,
     ) -> None:
-        self.dim, self.init = compiled.dim, init
+        self.dim, self.init, self._bound = compiled.dim, init, bound
         self._compiled, self._engine, self._without_jacobian = compiled, engine, without_jacobian
         self._own_native = native_per_thread(self)
 
@@ -249,4 +251,4 @@ class _Target:
         return self._compiled.hierarchies().recentred(weights, self._compiled.native(self._engine))
 
     def explain(self, x: Array) -> BmodError | None:
-        return self._compiled.explain(x)
+        return (cause := self._compiled.explain(x)) and self._bound.located(cause)

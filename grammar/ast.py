@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal, TypeVar, dataclass_transform
+from dataclasses import field
+from typing import Literal
 
+from .records import Structural, record
 from .source import Span
 
 BLOCKS = (
@@ -29,30 +30,9 @@ TYPES = {
 }
 
 
-_Class = TypeVar("_Class")
-
-
-@dataclass_transform(frozen_default=True, eq_default=False)
-def _node(cls: type[_Class]) -> type[_Class]:
-    # Sharing `Node`'s comparison and repr, rather than generating them for each class, halves the import.
-    return dataclass(frozen=True, eq=False, repr=False)(cls)
-
-
-@_node
-class Node:
-    span: Span
-
-    def _content(self) -> tuple[object, ...]:
-        return tuple(value for name, value in vars(self).items() if name != "span")
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and self._content() == other._content()
-
-    def __hash__(self) -> int:
-        return hash(self._content())
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(map(repr, self._content()))})"
+@record
+class Node(Structural):
+    span: Span = field(compare=False, repr=False)
 
     def children(self) -> Iterator[Node]:
         for value in vars(self).values():
@@ -69,31 +49,31 @@ class Statement(Node):
     pass
 
 
-@_node
+@record
 class Name(Expression):
     text: str
 
 
-@_node
+@record
 class Number(Expression):
     """An integer, real or imaginary literal, as it was spelt."""
 
     text: str
 
 
-@_node
+@record
 class Label(Expression):
     """Quoted text in an expression of the short form."""
 
     text: str
 
 
-@_node
+@record
 class Parenthesized(Expression):
     inner: Expression
 
 
-@_node
+@record
 class Unary(Expression):
     """A prefix operator, or the postfix `'`."""
 
@@ -101,40 +81,40 @@ class Unary(Expression):
     operand: Expression
 
 
-@_node
+@record
 class Binary(Expression):
     operator: str
     left: Expression
     right: Expression
 
 
-@_node
+@record
 class Conditional(Expression):
     condition: Expression
     then: Expression
     otherwise: Expression
 
 
-@_node
+@record
 class Call(Expression):
     function: Name
     arguments: tuple[Expression, ...]
     has_bar: bool = False  # Whether `|` follows the first argument.
 
 
-@_node
+@record
 class Slice(Node):
     first: Expression | None
     last: Expression | None
 
 
-@_node
+@record
 class Indexed(Expression):
     operand: Expression
     indices: tuple[Expression | Slice, ...]
 
 
-@_node
+@record
 class Collection(Expression):
     """`{a, b}`, `[a, b]` or `(a, b)`."""
 
@@ -142,7 +122,7 @@ class Collection(Expression):
     elements: tuple[Expression, ...]
 
 
-@_node
+@record
 class Projection(Expression):
     """A slot of a tuple: `pair.1`."""
 
@@ -154,18 +134,18 @@ class TargetValue(Expression):
     pass
 
 
-@_node
+@record
 class Text(Node):
     value: str
 
 
-@_node
+@record
 class Bound(Node):
     name: Name
     value: Expression
 
 
-@_node
+@record
 class Type(Node):
     """`array[dims] base<bounds>[sizes]`. A size that is left out, as in `array[,]`, is None."""
 
@@ -176,26 +156,26 @@ class Type(Node):
     members: tuple[Type, ...] = ()  # Of a tuple.
 
 
-@_node
+@record
 class Declared(Node):
     name: Name
     value: Expression | None = None
 
 
-@_node
+@record
 class Declaration(Statement):
     type: Type
     variables: tuple[Declared, ...]
 
 
-@_node
+@record
 class Parameter(Node):
     type: Type
     name: Name
     data_only: bool
 
 
-@_node
+@record
 class Function(Statement):
     result: Type
     name: Name
@@ -203,26 +183,26 @@ class Function(Statement):
     body: Scope | None  # None in a forward declaration.
 
 
-@_node
+@record
 class Assignment(Statement):
     place: Expression
     operator: str
     value: Expression
 
 
-@_node
+@record
 class Increment(Statement):
     total: Literal["target", "jacobian"]
     value: Expression
 
 
-@_node
+@record
 class Truncation(Node):
     lower: Expression | None
     upper: Expression | None
 
 
-@_node
+@record
 class Tilde(Statement):
     outcome: Expression
     family: Name
@@ -231,24 +211,24 @@ class Tilde(Statement):
     type: Type | None = None  # The short form's `vector[K] b ~ ...`.
 
 
-@_node
+@record
 class CallStatement(Statement):
     call: Call
 
 
-@_node
+@record
 class Message(Statement):
     kind: Literal["print", "reject", "fatal_error"]
     parts: tuple[Text | Expression, ...]
 
 
-@_node
+@record
 class Jump(Statement):
     kind: Literal["break", "continue", "return"]
     value: Expression | None = None
 
 
-@_node
+@record
 class Scope(Statement):
     body: tuple[Statement, ...]
     profile: Text | None = None
@@ -258,20 +238,20 @@ class Skip(Statement):
     """A lone semicolon."""
 
 
-@_node
+@record
 class If(Statement):
     condition: Expression
     then: Statement
     otherwise: Statement | None = None
 
 
-@_node
+@record
 class While(Statement):
     condition: Expression
     body: Statement
 
 
-@_node
+@record
 class For(Statement):
     name: Name
     first: Expression
@@ -279,25 +259,25 @@ class For(Statement):
     body: Statement
 
 
-@_node
+@record
 class ForEach(Statement):
     name: Name
     container: Expression
     body: Statement
 
 
-@_node
+@record
 class Block(Node):
     name: str
     body: tuple[Statement, ...]
 
 
-@_node
+@record
 class Program(Node):
     blocks: tuple[Block, ...]  # Those that were written, in the order of BLOCKS.
 
 
-@_node
+@record
 class Observed(Statement):
     """One name of a `data` line: `real x`, `rating in {"low", "high"}`, `X = [a, b]` or `y = "A header"`."""
 
@@ -307,6 +287,6 @@ class Observed(Statement):
     value: Expression | None = None
 
 
-@_node
+@record
 class ShortProgram(Node):
     body: tuple[Statement, ...]

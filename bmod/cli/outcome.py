@@ -71,7 +71,7 @@ def show_json(fit: "Fit", path: Path, model_warnings: Sequence[str] = ()) -> Non
         "seed": fit.run.seed,
         "trustworthy": fit.trustworthy,
         "summary": summary,
-        "warnings": list(dict.fromkeys([*fit.warnings, *model_warnings, *_warnings_told()])),
+        "warnings": list(dict.fromkeys([*fit.warnings, *fit.run.notes, *model_warnings, *_warnings_told()])),
         "output": str(path),
     }
     click.echo(json.dumps(result, allow_nan=False))

@@ -1,7 +1,8 @@
 """From data as users give it to the arrays that a program declares."""
 
-from .binding import Bound, bind, bind_program, located
+from .binding import Bound, bind, bind_program
 from .column import Coded, Column
+from .joining import joined
 from .sources import Data, NoDataError, Sources, file_beside
 
 __all__ = [
@@ -14,5 +15,5 @@ __all__ = [
     "bind",
     "bind_program",
     "file_beside",
-    "located",
+    "joined",
 ]

@@ -1,18 +1,19 @@
 """Finding a value for every declaration among the data sources."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bmod.compiler.checking.typed import Declaration, Number, Program, Symbol, Variable
 from bmod.elements import Axes, Axis
-from bmod.grammar.errors import DataError
+from bmod.grammar.errors import BmodError, DataError
+from bmod.grammar.source import Span
 
 from .arrays import to_array
 from .column import Column, listed
@@ -23,7 +24,9 @@ from .sources import Data, Sources, find, merged
 from .usage import Grouping, Size, Usage
 
 _INDEX = r"\[(\d+(?:, ?\d+)*)\]"
-_ELEMENT = re.compile(rf"'(\w+){_INDEX}'|element {_INDEX} of '(\w+)'")
+_ELEMENT = re.compile(rf"'(\w+){_INDEX}'|element {_INDEX} of '([^']+)'")
+
+Error = TypeVar("Error", bound=BmodError)
 
 
 @dataclass
@@ -34,6 +37,29 @@ class Bound:
     axes: dict[str, Axes] = field(default_factory=dict)  # Of the data and of the program's own variables.
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # What the codes 1, 2, ... stand for.
     columns: dict[str, Column] = field(default_factory=dict)  # Where each cell came from.
+    notes: tuple[str, ...] = ()  # What became of its missing cells.
+    # For some statements: by the text of an argument, what to call its element at a position.
+    elements: Mapping[Span, Mapping[str, Callable[[int], str]]] = field(default_factory=dict)
+
+    def located(self, error: Error) -> Error:
+        """The compiler's complaint about `'y[3]'`, in terms of the table's own rows."""
+        at = error.span
+        known = [
+            each
+            for span, each in self.elements.items()
+            if at and span.source == at.source and span.start <= at.start < span.end
+        ]
+
+        def cell(match: re.Match[str]) -> str:
+            name, index = match[1] or match[4], [int(each) - 1 for each in (match[2] or match[3]).split(",")]
+            if known and match[4]:
+                return known[0][name](*index) if name in known[0] and len(index) == 1 else match[0]
+            column = self.columns.get(name)
+            if not (column and column.in_table and len(index) == len(column.shape)):
+                return match[0]
+            return column.where(int(np.ravel_multi_index(index, column.shape, mode="clip")))
+
+        return type(error)(_ELEMENT.sub(cell, error.message), error.span, error.hint)
 
 
 def bind(
@@ -50,19 +76,6 @@ def bind(
 def bind_program(program: Program, data: "Data | Bound") -> Bound:
     """The program's data. Sizes that are not given follow from the rest, and labels become indices."""
     return data if isinstance(data, Bound) else _Binding(program, Sources(data)).bound()
-
-
-def located(error: DataError, columns: Mapping[str, Column]) -> DataError:
-    """The compiler's complaint about `'y[3]'`, in terms of the table's own rows."""
-
-    def cell(match: re.Match[str]) -> str:
-        column = columns.get(match[1] or match[4])
-        index = [int(each) - 1 for each in (match[2] or match[3]).split(",")]
-        if not (column and column.in_table and len(index) == len(column.shape)):
-            return match[0]
-        return column.where(int(np.ravel_multi_index(index, column.shape, mode="clip")))
-
-    return type(error)(_ELEMENT.sub(cell, error.message), error.span, error.hint)
 
 
 class _Binding:

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from numpy.typing import NDArray
+
 from bmod.grammar.source import Span
 
 from .column import Column
@@ -21,6 +23,10 @@ class DataSet(ABC):
     @abstractmethod
     def column(self, name: str, span: Span | None) -> Column:
         """`name` is one of `names`."""
+
+    def gathered(self, positions: NDArray[Any], without: str) -> "DataSet":
+        """Those rows of all columns but one. What is not a table has no rows, and stays as it is."""
+        return self
 
 
 class Values(DataSet):

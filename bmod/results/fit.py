@@ -84,7 +84,8 @@ class Fit(Mapping[str, NDArray[Any]]):
 
     def verdict(self) -> str:
         """Whether to trust the fit, and each doubt, in plain words."""
-        findings = ["", *self.run.findings] * bool(self.run.findings)
+        remarks = [*self.run.findings, *self.run.notes]
+        findings = ["", *remarks] * bool(remarks)
         if not self.doubts:
             return "\n".join(["Trust this fit: it passed every check.", *findings])
         opening = "This fit is usable, with care:" if self.trustworthy else "Do not trust this fit:"

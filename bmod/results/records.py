@@ -44,6 +44,7 @@ class Run:
     seconds: float
     markov: bool = True  # Whether the draws are Markov chains, to which R-hat and ESS apply.
     findings: list[str] = field(default_factory=list)  # What the backend's own checks measured.
+    notes: list[str] = field(default_factory=list)  # What became of the missing cells of the data.
     includes: dict[str, str] = field(default_factory=dict, repr=False)  # Each #included text, by path.
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     versions: dict[str, str] = field(default_factory=lambda: dict(_versions()))

@@ -13,14 +13,11 @@ from ..checking.names import CONDITIONED, normalised
 from ..types import FUNCTION, INT, REAL, Type
 from .groups import require_constant
 from .indexing import Index, Range, check_count, index
-from .inputs import Inputs
+from .inputs import Inputs, listed
 from .operations import Operations
 from .outline import ROW
-from .trees import root_name
+from .trees import SIZES, is_statistic, root_name
 from .values import Axes, Axis, Value, count, counted, integer, measured, pick, variable
-
-STATISTICS = ("mean", "sd", "variance", "min", "max", "quantile")  # These skip missing cells.
-SIZES = ("size", "rows", "num_elements", "levels")
 
 
 @dataclass(frozen=True)
@@ -185,13 +182,22 @@ class Scope:
             raise CompileError(
                 "these brackets would pick a row", node.span, f"write '{inner[:-1]}, {first.span.text}]'"
             )
-        if (name := self.column(first)) and name != ROW and operand.axes[0] == self.inputs.axes(name)[0]:
+        if (name := self.column(first)) and name != ROW and self._goes_with_rows(operand, name):
             self._require_one_value_for_each(name, operand, node)
             if not rest:
                 return operand
             rows = self.inputs.identity(f"{name}_row", operand.axes[0], first.span)
             return index(self.operations, node.span, operand, [rows, *self._indices(node, operand)[1:]])
         return index(self.operations, node.span, operand, self._indices(node, operand))
+
+    def _goes_with_rows(self, operand: Value, column: str) -> bool:
+        """A series that only happens to be as long as the table has an order of its own."""
+        if operand.axes[0] != self.inputs.axes(column)[0]:
+            return False
+        outline, text = self.inputs.outline, operand.span.text
+        return not outline.is_defined(text) or any(
+            each == ROW or self.inputs.is_column(each, any_rank=True) for each in outline.ingredients(text)
+        )
 
     def _require_one_value_for_each(self, name: str, operand: Value, node: ast.Indexed) -> None:
         if self.inputs.label_axis(name, node.span).length == operand.axes[0].length:
@@ -208,22 +214,33 @@ class Scope:
             if isinstance(each, ast.Slice):
                 ends = (self.integer(e, "the end of a range") if e else None for e in (each.first, each.last))
                 indices.append(Range(*ends))
-            elif isinstance(each, ast.Label) or self._is_numeric_label(each, axis, node):
+            elif isinstance(each, ast.Label):
                 indices.append(_position(each, self.labelled.get((node.operand.span.text, position), axis)))
+            elif label := self._numeric_label(each, axis, node):
+                indices.append(_position(label, axis))
             elif (
                 (name := root_name(each))
                 and self.column(name)
                 and self._is_by_label(name, axis, node, position)
             ):
+                if not position:
+                    self.inputs.warn_of_order(operand, self.inputs.label_axis(name.text, name.span))
                 indices.append(self.codes(each))
             else:
                 indices.append(self._positions(each, axis, node))
         return indices
 
-    def _is_numeric_label(self, index: ast.Expression, axis: Axis, whole: ast.Indexed) -> bool:
+    def _numeric_label(self, index: ast.Expression, axis: Axis, whole: ast.Indexed) -> ast.Label | None:
         """`a[0]` is the element that the summary calls so. A declared variable keeps Stan's positions."""
-        is_declared = whole.operand.span.text in self.inputs.outline.declared
-        return isinstance(index, ast.Number) and not is_declared and index.text in axis.labels
+        number = _number(index.span.text) if isinstance(index, ast.Number | ast.Unary) else None
+        if number is None or whole.operand.span.text in self.inputs.outline.declared:
+            return None
+        equal = [label for label in axis.labels if _number(label) == number]
+        return (
+            ast.Label(index.span, index.span.text if index.span.text in equal else equal[0])
+            if equal
+            else None
+        )
 
     def _is_by_label(self, name: ast.Name, axis: Axis, node: ast.Indexed, position: int) -> bool:
         """A column of numbers gives positions, unless it has just as many labels as the axis has elements."""
@@ -253,19 +270,21 @@ class Scope:
         return value
 
 
-def is_statistic(node: ast.Call) -> bool:
-    return node.function.text in STATISTICS and (len(node.arguments) == 1 or node.function.text == "quantile")
-
-
 def argument(span: Span, name: str, type: Type) -> Value:
     value = variable(span, name, type)
     return replace(value, axes=measured(value.code, type))
 
 
-def _position(label: ast.Expression, axis: Axis) -> Value:
-    assert isinstance(label, ast.Label | ast.Number)
+def _number(text: str) -> float | None:
+    try:
+        return float({"FALSE": "0", "TRUE": "1"}.get(text, text))
+    except ValueError:
+        return None
+
+
+def _position(label: ast.Label, axis: Axis) -> Value:
     if label.text not in axis.labels:
-        known = ", ".join(axis.labels[:8]) + ", ..." * (len(axis.labels) > 8)
+        known = listed(axis.labels)
         hint = did_you_mean(label.text, axis.labels) or (f"the labels are {known}" if known else None)
         raise CompileError(f"there is no label '{label.text}' here", label.span, hint)
     return integer(label.span, axis.labels.index(label.text) + 1)

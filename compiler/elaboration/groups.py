@@ -22,6 +22,8 @@ def for_each_label(inputs: Inputs, value: Value, counters: Mapping[str, Value | 
         if value.axes[0] == axis:
             return pick(value, counter) if (counter := counters[name]) else value
     if value.axes[0] not in [axis.rows for axis in axes.values()]:
+        for axis in axes.values():
+            inputs.warn_of_order(value, axis)
         return value
     if value.definition:
         return for_each_label(inputs, value.definition, counters, subject)
@@ -47,7 +49,6 @@ def for_each_label(inputs: Inputs, value: Value, counters: Mapping[str, Value | 
         raise CompileError(
             f"'{subject}' needs a value of '{value.column}' for {label}, which has no rows", span
         )
-    inputs.grouped.add(value.column)
     values = _array(inputs, value)
     grouped = inputs.add(
         f"{value.column}{'_index' * value.is_codes}_by_{'_'.join(by)}",

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bmod.grammar import ast
-from bmod.grammar.errors import CompileError, DataError
+from bmod.grammar.errors import BmodError, CompileError, DataError
 from bmod.grammar.source import Span
 
 from ..checking.declarations import value_type
@@ -19,6 +19,7 @@ from .trees import Namer, Variable, mentions, root_name, walk
 from .values import Axes, Axis, Value, count, declared_type, variable
 
 Array = NDArray[Any]
+Naming = Callable[[int], str]  # What a message calls the element at a position, from 0.
 
 
 class Column(Protocol):
@@ -34,6 +35,7 @@ class Column(Protocol):
     def numbers(self) -> Array: ...
     def labels(self, levels: Sequence[str] | None = None) -> tuple[tuple[str, ...], Array]: ...
     def row(self, position: int) -> int: ...
+    def where(self, position: int) -> str: ...
     def fault(self, position: int, problem: str, hint: str | None = None) -> DataError: ...
     def refuse_missing(self, missing: Array, hint: str) -> None: ...
 
@@ -61,17 +63,14 @@ class Inputs:
     def __init__(self, outline: Outline, sources: Sources, namer: Namer) -> None:
         self.outline, self.namer, self.span = outline, namer, outline.span
         self.declared: dict[str, Input] = {}
-        self.grouped: set[str] = set()  # The columns that are also taken once for each label.
+        self.warnings: dict[str, BmodError] = {}  # By message, since a statement is visited many times.
+        self.elements: dict[Span, dict[str, Naming]] = {}  # By statement, and by the text of an argument.
+        self._subsets: dict[Axis, tuple[str, Array]] = {}
         self.columns = {
-            name: sources.column(
-                entry.value.text if isinstance(entry.value, ast.Label) else name,
-                entry.name.span,
-                outline.data,
-            )
+            name: sources.column(outline.header(name), entry.name.span, outline.data)
             for name, entry in outline.data.items()
             if name in sources.names or name not in outline.sizes
         }
-        self._refuse_hidden_outcomes(sources)
         self._ints = set(outline.sizes)
         for name, entry in outline.data.items():
             if entry.type and value_type(entry.type).is_int:
@@ -91,6 +90,38 @@ class Inputs:
     def is_column(self, name: str, any_rank: bool = False) -> bool:
         rank = len(self.columns[name].shape) if name in self.columns else 0
         return rank == 1 or (any_rank and rank > 1)
+
+    def warn(self, message: str, span: Span, hint: str) -> None:
+        self.warnings.setdefault(message, BmodError(message, span, hint))
+
+    def warn_of_order(self, value: Value, axis: Axis) -> None:
+        """For data that has a value for each label, but does not say which is for which."""
+        given = value.axes[0]
+        if not (given.is_data and axis.rows and given != axis.rows and given.length == axis.length):
+            return
+        is_numbered = all(label == str(code) for code, label in enumerate(axis.labels, 1))
+        if not is_numbered and not self.outline.data[axis.name].levels:
+            self.warn(
+                f"'{value.span.text}' is taken to be in the order {listed(axis.labels)}",
+                value.span,
+                f"give it in a table with the column '{axis.name}', or declare that column's levels",
+            )
+
+    def naming(self, value: Value) -> Naming | None:
+        """An element is known by its row in the data, even if rows are left out, or else by its label."""
+        axis, text = value.axes[0], value.span.text
+        if axis.labels:
+            return lambda position: f"'{text}' for {axis.labels[position]}"
+        owner = next(
+            (name for name in self.columns if self.is_column(name) and self.axes(name) == (axis,)), ""
+        )
+        owner, rows = self._subsets.get(axis, (owner, range(axis.length or 0)))
+        if not owner:
+            return None
+        if self.is_column(text):
+            return lambda position: self.columns[text].where(int(rows[position]))
+        column = self.columns[owner]
+        return lambda position: f"'{text}' in row {column.row(int(rows[position]))} of {column.origin}"
 
     def require_ints(self, names: Iterable[str]) -> None:
         if new := set(names) - self._ints:
@@ -152,6 +183,13 @@ class Inputs:
     def numbers(self, name: str) -> Array:
         if self.columns[name].is_text and len(levels(self.outline.data[name]) or ()) == 2:
             return np.array([np.nan, 0, 1])[self._labels(name)[1]]
+        if self.columns[name].is_text and self.is_column(name):
+            labels, codes = self._labels(name)
+            if not any(character.isdigit() for label in labels for character in label[:2]):
+                position = int((codes > 0).argmax())
+                label = labels[codes[position] - 1]
+                hint = f"""text can be an index, as in 'b[{name}]', or be compared: {name} == "{label}\""""
+                raise self.columns[name].fault(position, f"is {label!r}, not a number", hint)
         return self._numbers(name)
 
     def codes(self, name: str, span: Span) -> Value:
@@ -184,6 +222,7 @@ class Inputs:
         rows = np.flatnonzero(self.missing(name) == (kind == "missing")) + 1
         labels = {"name": f"{name}_row", "labels": tuple(map(str, rows))} if kind == "missing" else {}
         axis = self.new_axis(f"N_{name}_{kind}", len(rows), **labels)
+        self._subsets[axis] = name, rows - 1
         return self.add(f"{name}_{kind}_rows", rows, (axis,), span)
 
     def observed_cells(self, name: str, span: Span) -> Value:
@@ -254,17 +293,9 @@ class Inputs:
         self.declared[name] = Input(written or declared_type(span, type, axes), array, axes)
         return variable(span, name, type, axes)
 
-    def _refuse_hidden_outcomes(self, sources: Sources) -> None:
-        claimed = {(column.name, column.origin) for column in self.columns.values()}
-        for name, mention in self.outline.first_mention.items():
-            if name in sources:
-                column = sources.column(name, mention.span)
-                if (column.name, column.origin) not in claimed:
-                    raise CompileError(
-                        f"'{name}' would be a parameter, but {column.origin} has data named '{column.name}'",
-                        mention.span,
-                        f"add '{name}' to the data line if it is observed, or else rename the parameter",
-                    )
+
+def listed(labels: Sequence[str]) -> str:
+    return ", ".join(labels[:8]) + ", ..." * (len(labels) > 8)
 
 
 def _real_type(rank: int) -> Type:

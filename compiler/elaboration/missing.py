@@ -13,10 +13,10 @@ from bmod.grammar.source import Span
 from ..types import INT, REAL, VECTOR, Type
 from . import supports
 from .blocks import Quantity
-from .expressions import SIZES, Scope, is_statistic
+from .expressions import Scope
 from .operations import Operations, own_ranks
 from .parameters import container
-from .trees import Body, Variable, mentions, root_name, statements, walk
+from .trees import Body, Variable, cell_uses, root_name, statements, walk
 from .values import Value, as_vector, declared_type, pick
 
 
@@ -32,7 +32,7 @@ class Gaps:
                 self._classify(name)
 
     def left_out_of(self, tilde: ast.Tilde) -> str | None:
-        names = sorted({name.text for name in _cell_uses(tilde.outcome)} & {*self._left_out})
+        names = sorted({name.text for name in cell_uses(tilde.outcome)} & {*self._left_out})
         if len(names) > 1:
             self._refuse(
                 names[0], f"only one column on the left of '~' may have gaps, but '{names[1]}' has too"
@@ -118,42 +118,56 @@ class Gaps:
             self._refuse(name, "only a single column can have missing cells")
         if self._inputs.missing(name).all():
             self._refuse(name, f"'{name}' has no values at all")
-        uses = [use for use in _cell_uses(*outline.steps) if use.text == name]
+        uses = [use for use in cell_uses(*outline.steps) if use.text == name]
         separable = [
             use
             for tilde in outline.tildes
             if own_ranks(supports.densities(functions, tilde), len(tilde.arguments) + 1)[:1] == [0]
             and not any(isinstance(node, ast.Slice) for node in walk(tilde.outcome))
-            for use in _cell_uses(tilde.outcome)
+            for use in cell_uses(tilde.outcome)
             if use.text == name
         ]
-        indices = [i for node in walk(*outline.steps) if isinstance(node, ast.Indexed) for i in node.indices]
-        if any((subject := root_name(index)) and subject.text == name for index in indices):
+        if name in outline.indices:
             self._refuse(
                 name, f"'{name}' is an index, so each row needs a label; fill these in, or delete the rows"
             )
         if len(uses) == len(separable):
             self._left_out += [name] if uses else []
             return
-        for tilde in outline.tildes:
-            subjects = (
-                tilde.outcome.elements if isinstance(tilde.outcome, ast.Collection) else [tilde.outcome]
-            )
-            if ast.Name(tilde.span, name) in map(root_name, subjects) and not supports.is_discrete(
-                functions, tilde
-            ):
-                self.modelled[name] = tilde
-                return
-        hint = f"fill it in or delete the row; or, to impute it, give '{name}' a continuous distribution"
-        self._refuse(name, f"{hint}, as in '{name} ~ normal(0, 1)'")
+        own = [tilde for tilde in outline.tildes if name in _subjects(tilde)]
+        hint = "fill it in or delete the row"
+        if any(supports.is_discrete(functions, tilde) for tilde in own):
+            hint += f"; a discrete outcome can be left out only if nothing but its '~' uses '{name}'"
+        elif not own and not self._inputs.columns[name].is_text:
+            hint += f"; or, to impute it, give '{name}' a continuous distribution"
+            hint += f", as in '{name} ~ normal(0, 1)'"
+        elif own:
+            self.modelled[name] = own[0]
+            if not any(_always_distributes(step, name) for step in outline.steps):
+                self._inputs.warn(
+                    f"'{name}' has a distribution only in some branches, so a missing cell may have none",
+                    own[0].span,
+                    "delete the rows that are missing and take another branch",
+                )
+            return
+        self._refuse(name, hint)
 
     def _refuse(self, name: str, hint: str) -> None:
         self._inputs.columns[name].refuse_missing(self._inputs.missing(name), hint)
 
 
-def _cell_uses(*roots: ast.Node) -> list[ast.Name]:
-    """The names, but for those whose missing cells do not matter, as in `mean(y)` and `size(y)`."""
-    calls = [node for node in walk(*roots) if isinstance(node, ast.Call) and node.arguments]
-    harmless = {id(call.arguments[0]) for call in calls if is_statistic(call) or call.function.text in SIZES}
-    harmless |= {id(size) for node in walk(*roots) if isinstance(node, ast.Type) for size in node.children()}
-    return [name for name in mentions(*roots) if id(name) not in harmless]
+def _always_distributes(node: ast.Node | None, name: str) -> bool:
+    """Whether the column gets a distribution whichever way the branches go."""
+    match node:
+        case ast.Tilde():
+            return name in _subjects(node)
+        case ast.If():
+            return _always_distributes(node.then, name) and _always_distributes(node.otherwise, name)
+        case ast.Statement():
+            return any(_always_distributes(child, name) for child in node.children())
+    return False
+
+
+def _subjects(tilde: ast.Tilde) -> list[str]:
+    places = tilde.outcome.elements if isinstance(tilde.outcome, ast.Collection) else [tilde.outcome]
+    return [name.text for name in map(root_name, places) if name]

@@ -11,7 +11,7 @@ from bmod.grammar.errors import CompileError, did_you_mean
 from ..checking import messages
 from ..checking.names import DENSITIES, family, normalised
 from ..library import OVERLOADS
-from .trees import Body, assigned, introduced, is_random, mentions, names, rewrite, root_name, walk
+from .trees import Body, assigned, cell_uses, introduced, is_random, mentions, names, rewrite, root_name, walk
 
 ROW = "row"
 
@@ -46,13 +46,22 @@ class Outline:
             for name in {each.text: each for each in assigned(step)}.values():
                 if self.is_data(name.text):
                     raise CompileError(
-                        f"cannot assign to '{name.text}', which is data", name.span, "choose another name"
+                        f"cannot assign to '{name.text}', which is data",
+                        name.span,
+                        f"choose another name; or, to observe it, write '{name.text} ~ normal(...)'",
                     )
                 if name.text in public:
                     self.writers[name.text].append(step)
         self.writers = dict(self.writers)
         self.tildes = [node for node in walk(*self.steps) if isinstance(node, ast.Tilde)]
         self.priors = self._priors()
+        self.indices = {
+            name.text
+            for node in walk(*self.steps)
+            if isinstance(node, ast.Indexed)
+            for name in map(root_name, node.indices)
+            if name
+        }
         self._refuse_unused_data()
         self._refuse_unknown_names()
         self.varying = self.depending_on(self.priors)
@@ -61,6 +70,11 @@ class Outline:
 
     def is_data(self, name: str) -> bool:
         return name in self.data or name in self.sizes
+
+    def header(self, name: str) -> str:
+        """What the sources call some data."""
+        value = self.data[name].value
+        return value.text if isinstance(value, ast.Label) else name
 
     def is_defined(self, name: str) -> bool:
         return self.is_data(name) or name in self.priors or name in self.writers
@@ -83,6 +97,15 @@ class Outline:
         found = set(sources)
         while more := {name for reads, name in flows if reads & found} - found:
             found |= more
+        return found
+
+    def ingredients(self, name: str) -> set[str]:
+        """The name, and all whose elements go into its definition or its distribution, however indirectly."""
+        found, pending = set[str](), {name}
+        while pending:
+            found.add(each := pending.pop())
+            steps = [*self.writers.get(each, ()), *self.priors.get(each, ())]
+            pending |= {use.text for use in cell_uses(*steps)} - found
         return found
 
     def definition(self, name: str) -> ast.Assignment | None:
@@ -131,14 +154,9 @@ class Outline:
 
     def _as_tilde(self, node: ast.Node) -> ast.Tilde | None:
         """`target += f_lpdf(y | ...)` observes `y` just as `~` does."""
-        match node:
-            case ast.Increment(total="target", value=ast.Call(arguments=(outcome, *rest)) as call):
-                name, subject = normalised(call.function.text), root_name(outcome)
-                if name.endswith(DENSITIES) and call.has_bar and subject and subject.text in self.data:
-                    return ast.Tilde(
-                        node.span, outcome, replace(call.function, text=family(name)), tuple(rest)
-                    )
-        return None
+        tilde = as_tilde(node)
+        subject = tilde and root_name(tilde.outcome)
+        return tilde if subject and subject.text in self.data else None
 
     def _inline_outcomes(self) -> None:
         """After `log_y = log(y)`, observing `log_y` is observing `log(y)`, missing rows and all."""
@@ -233,6 +251,15 @@ class Outline:
                     name.span,
                     "give the parameter itself a distribution, or use 'target +=' with any Jacobian",
                 )
+
+
+def as_tilde(node: ast.Node) -> ast.Tilde | None:
+    """`target += f_lpdf(y | ...)` as `y ~ f(...)`."""
+    match node:
+        case ast.Increment(total="target", value=ast.Call(arguments=(outcome, *rest)) as call):
+            if (name := normalised(call.function.text)).endswith(DENSITIES) and call.has_bar:
+                return ast.Tilde(node.span, outcome, replace(call.function, text=family(name)), tuple(rest))
+    return None
 
 
 def levels(entry: ast.Observed) -> list[str] | None:

@@ -7,6 +7,7 @@ from typing import Any
 from bmod.grammar import ast
 from bmod.grammar.errors import BmodError, CompileError
 from bmod.grammar.nesting import room_to_recurse
+from bmod.grammar.source import Span
 
 from ..types import REAL, VECTOR
 from . import functions
@@ -14,12 +15,14 @@ from .blocks import Layout, Quantity, for_generating, for_model
 from .discrete import SummedOut, refusal
 from .expressions import Scope
 from .groups import for_each_label
-from .inputs import Array, Inputs, Retype, Sources
+from .inputs import Array, Inputs, Naming, Retype, Sources
 from .missing import Gaps
 from .operations import Operations
+from .outcomes import guard_outcomes
 from .outline import Outline
 from .parameters import container, label_columns, parameter
 from .statements import Writer
+from .sums import densities_of_columns
 from .trees import Body, Imputation, Namer, assigned, declaration, introduced, is_effect, names, walk
 from .values import Axes, Value, declared_type, integer, pick
 
@@ -32,13 +35,16 @@ class Elaborated:
     data: dict[str, Array]
     axes: dict[str, Labels]
     codes: dict[str, tuple[str, ...]]  # Of the data that were labels: what 1, 2, ... stand for.
-    notes: tuple[BmodError, ...]
-    columns: dict[str, Any]  # Those of the sources whose rows the program counts as the user does.
+    gaps: tuple[BmodError, ...]  # What became of the missing cells.
+    warnings: tuple[BmodError, ...]
+    columns: dict[str, Any]
+    elements: dict[Span, dict[str, Naming]]
 
 
 @room_to_recurse()
 def elaborate(outline: Outline, sources: Sources) -> Elaborated:
     inputs = Inputs(outline, sources, Namer(outline.spellings))
+    guard_outcomes(inputs, sources)
     while True:
         try:
             return _Pass(inputs).run()
@@ -92,13 +98,9 @@ class _Pass:
         labels = {name: named for name, each in axes.items() if any(named := self._labels(name, each))}
         arrays = {name: self.inputs.declared[name].array for name in data}
         codes = {name: found for name in data if (found := self.inputs.declared[name].labels)}
-        notes = tuple(self.gaps.notes())
-        columns = {
-            name: each
-            for name, each in self.inputs.columns.items()
-            if not notes and name not in self.inputs.grouped
-        }
-        return Elaborated(program, arrays, labels, codes, notes, columns)
+        inputs, gaps = self.inputs, tuple(self.gaps.notes())
+        warnings = tuple(inputs.warnings.values())
+        return Elaborated(program, arrays, labels, codes, gaps, warnings, inputs.columns, inputs.elements)
 
     def _write_steps(self, discrete: Mapping[str, Quantity]) -> None:
         """A step that adds to the density and depends on a discrete unknown goes into that one's sum."""
@@ -216,7 +218,7 @@ class _Pass:
             if isinstance(place, ast.Indexed) and not place.indices[1:]
             else None
         )
-        if not column or not value.rank:
+        if not column or not value.rank or densities_of_columns(scope, assignment.value):
             return None
         return for_each_label(self.inputs, value, {column: None}, place.span.text)
 

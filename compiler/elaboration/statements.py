@@ -14,6 +14,8 @@ from ..types import INT, REAL, VECTOR
 from .expressions import Scope
 from .frames import framed, loop
 from .missing import Gaps
+from .outline import ROW, as_tilde
+from .sums import densities_of_columns, warn_of_pooled_statistic, warn_of_summed_density
 from .tildes import Observation
 from .trees import Body, assigned, braced, declaration, root_name
 from .values import Value, as_vector, common_axis, declared_type, pick, variable
@@ -64,6 +66,11 @@ class Writer:
                 if not root_name(node.place):
                     raise messages.not_assignable(node.place.span)
                 values = [scope.value(node.place), scope.value(node.value)]
+                is_by_row = isinstance(node.place, ast.Indexed) and scope.column(node.place.indices[0]) == ROW
+                if is_by_row and not scope.row and densities_of_columns(scope, node.value):
+                    return self._for_each_row(node, scope, values[0])
+                warn_of_summed_density(scope, node.value, values[1])
+                warn_of_pooled_statistic(scope, node, values[1])
                 return framed(scope, node.place, values, partial(_assign, node.operator, span))
             case ast.Increment():
                 return self._increment(node, scope)
@@ -128,6 +135,9 @@ class Writer:
                 return loop(scope, node.span, value.axes[0], lambda inner, n: add(inner, pick(value, n)))
             return [replace(node, value=value.code)]
 
+        if (tilde := as_tilde(node)) and not scope.row and _is_parameter_by_label(scope, tilde.outcome):
+            return self.statement(tilde, scope)  # Once for each label, as with `~`.
+        warn_of_summed_density(scope, node.value, scope.value(node.value))
         if self.as_terms and not scope.row and isinstance(call := node.value, ast.Call):
             if call.function.text == "sum" and len(call.arguments) == 1:
                 return add(scope, scope.value(call.arguments[0]))
@@ -148,6 +158,14 @@ class Writer:
     def _initialised(self, scope: Scope, type: ast.Type, new: Value, value: Value | None) -> Body:
         assert isinstance(new.node, ast.Name)
         return declaration(type, new.node, _assign("=", new.span, scope, [new, value]) if value else [])
+
+
+def _is_parameter_by_label(scope: Scope, place: ast.Expression) -> bool:
+    return (
+        isinstance(place, ast.Indexed)
+        and place.operand.span.text in scope.inputs.outline.priors
+        and bool(scope.column(place.indices[0]))
+    )
 
 
 def _assign(operator: str, span: Span, scope: Scope, values: Sequence[Value]) -> Body:

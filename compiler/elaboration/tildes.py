@@ -13,6 +13,7 @@ from ..types import INT, MATRIX, REAL
 from . import supports
 from .expressions import Scope
 from .frames import framed, loop
+from .inputs import listed
 from .missing import Gaps
 from .operations import own_ranks
 from .outline import levels
@@ -69,9 +70,9 @@ class Observation:
         is_binary, is_ordered = family.startswith("bernoulli"), family.startswith("ordered_")
         if column.is_text and (is_binary or is_ordered) and not declared:
             labels = inputs.label_axis(name, subject.span).labels
-            listed = ", ".join(f'"{label}"' for label in labels[:8]) + ", ..." * (len(labels) > 8)
+            quoted = listed([f'"{label}"' for label in labels])
             order = "with the one that counts as 1 last" if is_binary else "from lowest to highest"
-            hint = f"declare its levels {order}: data {name} in {{{listed}}}"
+            hint = f"declare its levels {order}: data {name} in {{{quoted}}}"
             raise CompileError(
                 f"'{name}' is text, and '{family}' needs the order of its levels", subject.span, hint
             )
@@ -84,7 +85,9 @@ class Observation:
                 return scope.operations.binary(
                     "-", subject.span, scope.codes(node.outcome), integer(subject.span, 1)
                 )
-        elif (column.is_text or declared) and (is_ordered or family.startswith("categorical")):
+        elif (is_ordered or family.startswith("categorical")) and (
+            column.is_text or declared or self._is_over_labels(scope, name)
+        ):
             self._match_levels(scope, name, is_ordered)
             return scope.codes(node.outcome)
         elif node.outcome == subject and any(node is step for step in inputs.outline.steps):
@@ -98,6 +101,11 @@ class Observation:
                 position = int(outside.argmax())
                 raise column.fault(position, f"is {values[position]:.15g}, which '{family}' rules out", hint)
         return scope.value(node.outcome)
+
+    def _is_over_labels(self, scope: Scope, name: str) -> bool:
+        """As after `p[dose] ~ dirichlet(1)`, where the numbers of `dose` are labels."""
+        last = scope.value(self.node.arguments[-1])
+        return bool(last.rank) and last.axes[-1].name == name
 
     def _match_levels(self, scope: Scope, name: str, is_ordered: bool) -> None:
         if "_glm" in self.node.family.text or not (last := scope.value(self.node.arguments[-1])).rank:
@@ -236,6 +244,11 @@ class Observation:
         ends = {side: value.code for side, value in zip(self._cuts, cuts, strict=True)}
         if self.as_terms:
             return [ast.Increment(span, "target", self._term(fitted, ends))]
+        scope.inputs.elements.setdefault(span, {}).update(
+            (value.span.text, naming)
+            for value, each in zip(values, aligned, strict=True)
+            if each and (naming := scope.inputs.naming(value))
+        )
         outcome, *arguments = (each.code for each in fitted)
         truncation = ast.Truncation(span, ends.get("lower"), ends.get("upper")) if ends else None
         return [ast.Tilde(span, outcome, node.family, tuple(arguments), truncation)]

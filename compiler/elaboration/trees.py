@@ -1,12 +1,13 @@
 """Walking, rewriting and making ASTs."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar, cast
 
 from bmod.grammar import ast
 from bmod.grammar.parser import parse
+from bmod.grammar.records import record
 from bmod.grammar.source import Source, Span
 
 from ..types import Type
@@ -15,10 +16,12 @@ Tree = TypeVar("Tree", bound=ast.Node)
 Body = list[ast.Statement]
 Part = str | int | ast.Node | Sequence[ast.Statement]
 
+STATISTICS = ("mean", "sd", "variance", "min", "max", "quantile")  # These skip missing cells.
+SIZES = ("size", "rows", "num_elements", "levels")
 _NOT_A_VARIABLE: dict[type, str] = {ast.Call: "function", ast.Tilde: "family", ast.Bound: "name"}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Variable(ast.Name):
     """A name that knows its type, so that code around it can be moved into a function."""
 
@@ -28,7 +31,7 @@ class Variable(ast.Name):
         return isinstance(other, ast.Name) and self.text == other.text
 
     def __hash__(self) -> int:
-        return hash((self.text,))
+        return hash(ast.Name(self.span, self.text))
 
 
 class Imputation(ast.Scope):
@@ -50,6 +53,18 @@ def mentions(*roots: ast.Node | None) -> list[ast.Name]:
 
 def names(*roots: ast.Node | None) -> set[str]:
     return {name.text for name in mentions(*roots)}
+
+
+def is_statistic(node: ast.Call) -> bool:
+    return node.function.text in STATISTICS and (len(node.arguments) == 1 or node.function.text == "quantile")
+
+
+def cell_uses(*roots: ast.Node) -> list[ast.Name]:
+    """The names, but for those whose single cells do not matter, as in `mean(y)` and `size(y)`."""
+    calls = [node for node in walk(*roots) if isinstance(node, ast.Call) and node.arguments]
+    harmless = {id(call.arguments[0]) for call in calls if is_statistic(call) or call.function.text in SIZES}
+    harmless |= {id(size) for node in walk(*roots) if isinstance(node, ast.Type) for size in node.children()}
+    return [name for name in mentions(*roots) if id(name) not in harmless]
 
 
 def root_name(node: ast.Node) -> ast.Name | None:

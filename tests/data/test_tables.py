@@ -246,3 +246,16 @@ def test_json_needs_no_polars(saved):
     script = "import bmod, sys; bmod.compile('data { real y; }', 'd.json'); sys.exit('polars' in sys.modules)"
     saved('{"y": 1}', "d.json")
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "text", ['"",g,y\nFiat,a,low\nSaab,b,high\n', "y,2019\nlow,a\nhigh,b\n", "A title,\ny,g\nlow,a\nhigh,b\n"]
+)
+def test_a_row_of_text_does_not_displace_a_header_with_fewer_words(text, tmp_path):
+    (path := tmp_path / "d.csv").write_text(text)
+    assert Sources(path).column("y").labels().labels == ("high", "low")
+
+
+def test_a_title_may_stand_right_above_a_single_column(tmp_path):
+    (path := tmp_path / "d.csv").write_text("Calibration run\ny\n1\n2\n")
+    assert Sources(path).column("y").numbers().tolist() == [1, 2]

@@ -22,6 +22,9 @@ IN_THE_TEXT = [
 ]
 WITH_THE_DATA = [
     (f"data x\n{A}@y ~ normal(a * x, 1)", "add 'y' to the data line"),
+    (f"data x\n{A}@grdae ~ normal(a * x, 1)", "the data has 'grade'"),
+    ("data x, gappy\na ~ normal(mean(gappy), 1)\n@Gappy ~ normal(a * x, 1)", "the data has 'gappy'"),
+    (f"data @h, y\n{A}y ~ normal(a * h, 1)", 'h == "v"'),
     ("data K\nfor (k in 1:K) @b[k] ~ normal(0, 1)", "needs a declaration"),
     ("data K\n@b[K] ~ normal(0, 1)", "needs a declaration"),
     ("b ~ normal(c, 1)\nc ~ normal(@b, 1)", "'b' needs 'c' needs 'b'"),
@@ -46,13 +49,26 @@ WITH_THE_DATA = [
     ("data g in {a, b, c}\nordered[3] c ~ normal(0, 1)\ng ~ ordered_logistic(0, @c)", "levels(g) - 1"),
     ("data K\nvector[@K / 2] b ~ normal(0, 1)", "'%/%'"),
     (f"data @gappy, y\n{A}y ~ normal(a * gappy, 1)", "gappy[2] in the data is missing; so are rows 7, 12"),
-    (f"data @gappy_count, y\n{A}gappy_count ~ poisson(1)\ny ~ normal(gappy_count, 1)", "continuous"),
+    (f"data @gappy_count, y\n{A}gappy_count ~ poisson(1)\ny ~ normal(gappy_count, 1)", "nothing but"),
     ("data @gappy_count\nb[gappy_count] ~ normal(0, 1)", "each row needs a label"),
     ("@k ~ poisson(3)", "infinitely many values"),
     ("data y\nz[row] ~ bernoulli(0.5)\n@y ~ normal(sum(z), 1)", "links several of its elements"),
     ("array[3] int z\nfor (t in 2:3) @z[t] ~ bernoulli(z[t - 1] ? 0.9 : 0.1)", "hmm_marginal"),
     ("data y\nk ~ bernoulli(0.5)\nz ~ bernoulli(0.5)\n@y ~ normal(k + z, 1)", "also depends on 'z'"),
     ("data y\nz ~ bernoulli(0.5)\nm = 1\nm += z\ny ~ normal(@m, 1)", "cannot be summed out through 'm'"),
+]
+DOUBTFUL = [
+    (f"data x\n{A}@response ~ normal(a * x, 1)", "the result is the prior"),
+    (f"data x, y\n{A}y ~ normal(a, 1)\n@grdae ~ normal(a * x, 1)", "the data has 'grade'"),
+    (f"data w, y\n{A}target += w * @normal_lpdf(y | a, 1)", "sum over all rows"),
+    (f"data y\n{A}target += log_mix(0.5, @normal_lpdf(y | a, 1), normal_lpdf(y | 0, 1))", "sum over all"),
+    (f"data g, x, y\n{A}m[g] = @mean(x)\ny ~ normal(a * m[g], 1)", "the same for each g"),
+    ("data g, each, y\nb[g] ~ normal(@each, 1)\ny ~ normal(b[g], 1)", "in the order a, b, c"),
+    (f"data g, each, y\n{A}y ~ normal(a * @each[g], 1)", "in the order a, b, c"),
+    (
+        f"data gappy, hit\n{A}if (hit) target += normal_lccdf(gappy | a, 1)\nelse @gappy ~ normal(a, 1)",
+        "only in some branches",
+    ),
 ]
 
 
@@ -80,3 +96,12 @@ def test_a_mistake_is_located_and_named(marked, words, table):
     with pytest.raises(bmod.BmodError) as caught:
         bmod.compile(marked.replace("@", ""), table)
     assert_names(caught, marked, words)
+
+
+@pytest.mark.parametrize(("marked", "words"), DOUBTFUL)
+def test_what_is_legal_but_hardly_meant_brings_a_warning(marked, words, table):
+    with pytest.warns(bmod.BmodWarning) as caught:
+        bmod.compile(marked.replace("@", ""), table | {"each": [3.0, 1.0, 2.0]})
+    before = marked[: marked.index("@")].split("\n")
+    (warning,) = [str(each.message) for each in caught if words in str(each.message)]
+    assert warning.startswith(f"model:{len(before)}:{len(before[-1]) + 1}:")

@@ -37,6 +37,11 @@ def header_row(rows: Sequence[Sequence[str | None]]) -> int | None:
     if not scores.any():
         return None
     best = int(scores.argmax())
+    is_like_next = best + 1 < len(rows) and (words[best] == words[best + 1]).all()
+    if width > 1 and best and is_like_next and scores[best - 1] and filled[best - 1, 1:].all():
+        return best - 1  # Its first cell is empty, as above the names of rows, or some are numbers.
+    if width == 1 and is_like_next and " " in cells[best] and words[best:].sum() == 2 < filled[best:].sum():
+        return best + 1  # A title right above a single column of numbers.
     # A title may be as wide as the header, but then a blank row parts them, and no data.
     for row in range(best + 1, len(rows) - 1):
         if filled[row, 0] and not words[row, 0]:

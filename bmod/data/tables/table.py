@@ -43,6 +43,11 @@ class Table(DataSet):
             return ValueColumn(name, cells.to_list(), self.origin, span)
         return TableColumn(name, cells, self, span)
 
+    def gathered(self, positions: NDArray[Any], without: str) -> "Table":
+        header = [name if name != without else "" for name in self._header]
+        rows = pl.Series(positions + 1) if self.rows is None else self.rows.gather(positions)
+        return Table(self.origin, header, lambda k: self._cells(k).gather(positions), rows, self.notation)
+
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}

@@ -1,0 +1,49 @@
+"""A second table with a row for each group, spread over the rows of the main one."""
+
+import warnings
+from collections.abc import Collection
+
+import numpy as np
+
+from bmod import BmodWarning
+
+from .column import Column, listed
+from .dataset import DataSet
+from .sources import Sources, find
+
+
+def joined(sources: Sources, keys: Collection[str], wanted: Collection[str]) -> Sources:
+    """`keys` are the columns of labels, among the `wanted` ones. A table may bring the key for the next."""
+    result = Sources(sources)
+    sets = result.sets = list(sources.sets)
+    for key in [*keys] * (len(sets) - 1):
+        columns = {each: column for each in sets if (column := find(each, key, None, wanted))}
+        columns = {each: column for each, column in columns.items() if column.in_table}
+        main = max(columns, key=lambda each: columns[each].shape, default=None)
+        for each, column in columns.items():
+            if main and column.shape < columns[main].shape and _adds_to(main, each, wanted):
+                sets[sets.index(each)] = _spread(each, column, columns[main])
+    return result
+
+
+def _adds_to(main: DataSet, other: DataSet, wanted: Collection[str]) -> bool:
+    return any(other.matching(name, wanted) and not main.matching(name, wanted) for name in wanted)
+
+
+def _spread(table: DataSet, key: Column, main: Column) -> DataSet:
+    (labels, codes), (main_labels, main_codes) = key.labels(), main.labels()
+    for column, each in ((key, codes), (main, main_codes)):
+        column.refuse_missing(each == 0, "the two tables are matched by it, so each row needs a label")
+    rows: dict[str, int] = {}
+    for row, code in enumerate(codes):
+        if (first := rows.setdefault(label := labels[code - 1], row)) != row:
+            hint = f"to go with {main.origin}, it must have one row for each {key.name}"
+            raise key.fault(row, f"is {label!r}, as is row {key.row(first)}", hint)
+    positions = np.array([rows.get(label, -1) for label in main_labels])[main_codes - 1]
+    if (positions < 0).any():
+        label = main_labels[main_codes[position := int(positions.argmin())] - 1]
+        raise main.fault(position, f"is {label!r}, for which {key.origin} has no row", "add one")
+    if unused := sorted(rows.keys() - set(main_labels)):
+        message = f"{main.origin} has no rows for the {key.name} {listed(unused)} of {key.origin}"
+        warnings.warn(f"{message}, so the model has no element for that.", BmodWarning, stacklevel=2)
+    return table.gathered(positions, key.name)
