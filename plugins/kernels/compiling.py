@@ -11,6 +11,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, overload, register_jitable
 from numpy.random import Generator
 
@@ -42,7 +44,14 @@ def compile_entry(kernel: Callable[..., int], layout: Layout) -> Any:
     words = (f"words[{index}]" for index in count())
     arguments = ", ".join(_unpacking(member, words, names) for member in layout.members)
     entry = eval(f"lambda words: kernel({arguments})", names)
-    return numba.cfunc(types.int64(types.CPointer(types.int64)), **_OPTIONS)(entry)
+    # Numba would optimise each function in full, and again in every caller. `standalone_code` does so once.
+    cpu_target.target_context.codegen()  # Made now, so that the user's own Numba code keeps its level.
+    with global_compiler_lock:
+        level, numba.config.OPT = numba.config.OPT, type(numba.config.OPT)(1)
+        try:
+            return numba.cfunc(types.int64(types.CPointer(types.int64)), **_OPTIONS)(entry)
+        finally:
+            numba.config.OPT = level
 
 
 def standalone_code(entry: Any) -> bytes | None:
@@ -56,7 +65,9 @@ def standalone_code(entry: Any) -> bytes | None:
             symbol.linkage = "internal"
     # With one symbol left public, Numba's wrappers and the error paths that cannot be taken fall away.
     target = machine.target_machine()
-    passes = llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(speed_level=1))
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning.loop_vectorization = True
+    passes = llvm.create_pass_builder(target, tuning)
     passes.getModulePassManager().run(module, passes)
     needed = {
         symbol.name for symbol in [*module.functions, *module.global_variables] if symbol.is_declaration
