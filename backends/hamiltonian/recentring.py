@@ -42,6 +42,7 @@ class _Recentred:
 
     def __init__(self, target: Target, weights: Array) -> None:
         self.dim, self._target, self._weights = target.dim, target, weights
+        self.init = target.init  # Only to tell that the user chose the starts.
         self._own_native = native_per_thread(cast(Target, self))
         self.calls: list[None] = []  # Appending is safe on any thread.
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bmod.plugins import Chains
+from bmod.plugins import Chains, Target
+from bmod.plugins.starts import starting_point
 
 from . import HamiltonianOptions
-from .chain import ANY_DEPTH, OPENING, SAMPLING, TRIAL, WINDOW, Chain
+from .chain import ANY_DEPTH, OPENING, SAMPLING, TRIAL, WINDOW, Chain, new_chain
 from .fitting import Fitted, fit_metric
 from .rescue import NEGLIGIBLE, Standing, companies, lost_chains, rescue, standings_of
 from .step_size import LARGEST_STEP
@@ -19,7 +20,7 @@ from .step_size import LARGEST_STEP
 _OPENING, _WINDOWS, _CLOSING = 0.2, (0.12, 0.18, 0.25), 0.25
 _MORE_WINDOWS = (0.4, 0.6, 0.9, 1.3)
 _MOST_OPENINGS, _MOST_ATTEMPTS = 25, 3
-_FREE_OPENINGS = 2  # These end with no rescue.
+_FREE_OPENINGS = 2  # A chain's first ones end with no rescue.
 _SHORTEST = 70  # With fewer iterations, stages would have too few draws to judge.
 
 # Long trajectories are wasted while the metric is a guess, and on chains that are about to be rescued.
@@ -47,6 +48,7 @@ class _Review(NamedTuple):
 class Warmup:
     def __init__(
         self,
+        target: Target,
         chains: Chains[Chain],
         advance: Callable[[Chain, int, Generator], object],
         options: HamiltonianOptions,
@@ -54,7 +56,7 @@ class Warmup:
         integrator: str = "leapfrog",
     ) -> None:
         """`operations` is the cost of a gradient."""
-        self._chains, self._advance, self._options = chains, advance, options
+        self._target, self._chains, self._advance, self._options = target, chains, advance, options
         self._operations, self._integrator = operations, integrator
         self._fits: list[tuple[list[int], Fitted]] = []  # Each company of chains, with its metric.
 
@@ -77,13 +79,36 @@ class Warmup:
 
     def _open(self, length: int) -> None:
         """The way in from the start, which is repeated until no chain climbs or trails."""
+        chains = self._chains.states
+        ages, spare_starts = [0] * len(chains), 0 if self._target.init else len(chains)
         for turn in range(_MOST_OPENINGS):
             self._stage(OPENING, length, _OPENING_DEPTH + (turn > 0))
+            ages = [age + 1 for age in ages]
+            standings = standings_of(chains, length // 2)
+            lost = lost_chains(standings, patient=True)
             # A chain that trails so early may be on its way to a better mode than the others have found.
-            review = self._review(length // 2, patient=True, rescuing=turn >= _FREE_OPENINGS)
-            if not (review.climbing or (review.lost and turn < _FREE_OPENINGS)):
+            overdue = [i for i in lost if ages[i] > _FREE_OPENINGS or turn == _MOST_OPENINGS - 1]
+            # The leader's mode may be a minor one too, so a lost chain first looks elsewhere.
+            restarted = overdue[:spare_starts] if turn < _MOST_OPENINGS // 2 else []
+            waiting = len(lost) > len(overdue) - len(restarted)
+            if not waiting:
+                rescue(chains, standings, overdue)
+            for index in restarted:
+                chains[index], ages[index] = self._restarted(chains[index]), 0
+            spare_starts -= len(restarted)
+            if not (waiting or any(standing.climb > NEGLIGIBLE for standing in standings)):
                 break
-        self._refit(review.standings, length // 2)
+        self._refit(standings, length // 2)
+
+    def _restarted(self, lost: Chain) -> Chain:
+        # Seeded by where the chain is, which the run's seed alone decides.
+        rng = np.random.default_rng(lost.position.view(np.uint64))
+        chain = new_chain(self._target, starting_point(self._target, rng, 4), self._options.target_accept)
+        chain.tally["evaluations"], chain.tally["rescues"] = (
+            lost.tally["evaluations"],
+            lost.tally["rescues"] + 1,
+        )
+        return chain._replace(own=lost.own)
 
     def _learn_metric(self, n: int) -> None:
         """Windows under a fixed metric, each of which ends with a better one."""
@@ -141,10 +166,10 @@ class Warmup:
             chains[index] = chain._replace(trace=trace, history=history)
         self._chains.run(self._advance, length)
 
-    def _review(self, count: int, patient: bool = False, rescuing: bool = True) -> _Review:
+    def _review(self, count: int, patient: bool = False) -> _Review:
         """Compares the chains over their last `count` draws."""
         standings = standings_of(self._chains.states, count)
-        if (lost := lost_chains(standings, patient)) and rescuing:
+        if lost := lost_chains(standings, patient):
             rescue(self._chains.states, standings, lost)
         return _Review(standings, bool(lost), any(standing.climb > NEGLIGIBLE for standing in standings))
 

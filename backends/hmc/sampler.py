@@ -55,7 +55,7 @@ class Hmc:
         return new_chain(self._target, start, self._options.target_accept)._replace(own=new_path(len(start)))
 
     def warm_up(self, chains: Chains[Chain], n: int) -> None:
-        Warmup(chains, self.advance, self._options, self._native().operations).run(n)
+        Warmup(self._target, chains, self.advance, self._options, self._native().operations).run(n)
 
     def advance(self, chain: Chain, n: int, rng: Generator) -> Batch:
         dim, native = self._target.dim, self._native()

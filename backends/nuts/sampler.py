@@ -25,9 +25,8 @@ class Nuts:
         return new_chain(self._target, start, self._options.target_accept)
 
     def warm_up(self, chains: Chains[Chain], n: int) -> None:
-        Warmup(chains, self.advance, self._options, self._native().operations, self._options.integrator).run(
-            n
-        )
+        options, operations = self._options, self._native().operations
+        Warmup(self._target, chains, self.advance, options, operations, options.integrator).run(n)
 
     def advance(self, chain: Chain, n: int, rng: Generator) -> Batch:
         dim, max_depth, native = self._target.dim, self._options.max_depth, self._native()

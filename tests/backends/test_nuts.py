@@ -1,9 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from laws import assert_mean, assert_reversible, assert_unbiased, ridge_and_log_gamma
 from scipy import special, stats
 from toy_targets import ToyTarget, sample, standard_normal
 
+import bmod
+from bmod.backends.nuts import NutsOptions
+from bmod.backends.nuts.sampler import Nuts
 from bmod.plugins import OptionError
 from bmod.plugins.diagnostics import diagnose
 
@@ -280,3 +285,14 @@ def test_any_length_of_warm_up_runs(warmup):
 def test_options_out_of_range_are_refused(options):
     with pytest.raises(OptionError, match=next(iter(options))):
         sample(ToyTarget(standard_normal, 1), options=options)
+
+
+def test_a_lost_chain_looks_elsewhere_before_it_joins_a_leader_in_a_minor_mode():
+    model = bmod.compile("""
+        parameters { real x; }
+        model { target += log_sum_exp([-square(x), -square(x - 60) - 40, -square(x + 60) - 200]); }""")
+    nuts, rng = Nuts(model._target, NutsOptions()), np.random.default_rng(0)
+    chains = SimpleNamespace(states=[nuts.init(np.array([start]), rng) for start in (60.0, -60, -60, -60)])
+    chains.run = lambda step, n: [step(state, n, rng) for state in chains.states]
+    nuts.warm_up(chains, 150)
+    assert [abs(chain.position[0]) < 5 for chain in chains.states] == [True] * 4
