@@ -200,3 +200,19 @@ def test_an_empty_reduction_does_not_call_its_function():
         "array[0] int none;",
     )
     assert model.value_and_grad(np.array([2.0]))[0] == 2
+
+
+def test_a_loose_tolerance_holds_for_the_gradient_too():
+    text = """
+        functions { vector hunt(real t, vector z, vector k) {
+          return z .* [k[1] - k[2] * z[2], k[4] * z[1] - k[3]]';
+        } }
+        parameters { vector<lower=0>[4] k; vector<lower=0>[2] start; }
+        model {
+          for (z in ode_rk45_tol(hunt, start, 0, linspaced_array(20, 1, 20), %s, 100000, k))
+            z ~ lognormal(3, 1);
+        }"""
+    loose, exact = (bmod.compile(text % tolerances) for tolerances in ("1e-5, 1e-3", "1e-12, 1e-12"))
+    for x in np.random.default_rng(0).uniform(-0.5, 0.5, (30, 6)):
+        expected = exact.value_and_grad(x)[1]
+        np.testing.assert_allclose(loose.value_and_grad(x)[1], expected, atol=5e-3 * np.abs(expected).max())

@@ -39,8 +39,7 @@ from .steps import CASH_KARP, DORMAND_PRINCE, Extrapolation, Method
 from .systems import PACKED, PACKED_TYPES, Function, System, largest
 from .tangents import Direction, detached, nudge
 
-_SENSITIVITY_SLACK = 10  # A derivative's error may be this many times the tolerance,
-_FINEST_SENSITIVITY = 1e-7  # and need never be less than this share of it.
+_FINEST_SENSITIVITY = 1e-7  # A derivative keeps to the tolerance too, but to no finer a share than this.
 
 
 @dataclass(frozen=True)
@@ -102,8 +101,8 @@ class _Integration:
             size, absolute = maximum(abs(y[i]), abs(new[i])), at(self.control.absolute, (i,))
             of_value = sum(abs(error[i]) for error, _ in errors) / (absolute + self.control.relative * size)
             size += maximum(abs(self.sensitivity[i]), abs(sensitivity[i]))
-            relative = maximum(_SENSITIVITY_SLACK * self.control.relative, _FINEST_SENSITIVITY)
-            of_slope = abs(errors[0][1][i]) / (_SENSITIVITY_SLACK * absolute + relative * size)
+            relative = maximum(self.control.relative, _FINEST_SENSITIVITY)
+            of_slope = abs(errors[0][1][i]) / (absolute + relative * size)
             # A derivative that is not finite is passed over: it may be one with respect to data.
             return select(is_finite(new[i]), maximum(of_value, of_slope), math.inf)
 
