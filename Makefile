@@ -8,7 +8,7 @@ demo: $(VENV)/.bmod
 	$(BIN)/bmod sample examples/short/counts.bmod --seed 1
 
 test: $(VENV)/.test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=auto --dist=loadfile
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

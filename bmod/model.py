@@ -3,9 +3,9 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache, partial
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,13 +18,11 @@ from .elements import fitting
 from .grammar.errors import BmodError, DataError
 from .grammar.source import Source
 from .inits import InitSource, read_init
-from .plugins import Array, Backend, Doubt, Minibatch, Native, build_options, describe_options, discover
+from .plugins import Array, Backend, Doubt, Native, build_options, describe_options, discover
 from .plugins.options import OptionError, unknown
-from .plugins.target import Hierarchies, Init, native_per_thread
 from .results import Fit, Run, Variable, draws_wanted, judge
 from .results.summary import GOOD_ESS
-
-Engine = Literal["native", "autograd"]
+from .target import Engine, ModelTarget
 
 
 class Model:
@@ -39,7 +37,7 @@ class Model:
         except DataError as error:
             raise bound.located(error) from None
         self._without_jacobian = cache(partial(CompiledModel, program, self._data, seed, jacobian=False))
-        self._target = _Target(self._compiled, "native", self._without_jacobian, bound)
+        self._target = ModelTarget(self._compiled, "native", self._without_jacobian, bound)
 
     def __repr__(self) -> str:
         return f"<bmod.Model {self._source.name}, dim={self.dim}>"
@@ -121,7 +119,7 @@ class Model:
             return latest[count]
 
         result = sampling.run(
-            _Target(self._compiled, engine, self._without_jacobian, self._bound, starts),
+            ModelTarget(self._compiled, engine, self._without_jacobian, self._bound, starts),
             chosen,
             settings,
             chains=chains,
@@ -209,46 +207,3 @@ class Model:
             raise BmodError(
                 f"x must be a vector of {self.dim} unconstrained values, but has the shape {shape}"
             )
-
-
-class _Target:
-    """The model as a backend sees it, on one engine."""
-
-    def __init__(
-        self,
-        compiled: CompiledModel,
-        engine: Engine,
-        without_jacobian: Callable[[], CompiledModel],
-        bound: Bound,
-        init: Init | None = None,
-    ) -> None:
-        self.dim, self.init, self._bound = compiled.dim, init, bound
-        self._compiled, self._engine, self._without_jacobian = compiled, engine, without_jacobian
-        self._own_native = native_per_thread(self)
-
-    def value(self, x: Array) -> float:
-        return self.value_and_grad(x)[0]
-
-    def value_and_grad(self, x: Array) -> tuple[float, Array]:
-        return self._own_native().value_and_grad(x)
-
-    def log_joint(self, x: Any) -> Any:
-        return self._compiled.log_joint(x)
-
-    def native(self, gradient: bool = True) -> Native:
-        return self._compiled.native(self._engine, gradient)
-
-    def without_jacobian(self) -> Native:
-        return self._without_jacobian().native(self._engine)
-
-    def minibatch(self, size: int) -> Minibatch:
-        return Minibatch(*self._compiled.minibatch(size, self._engine))
-
-    def hierarchies(self) -> Hierarchies:
-        return self._compiled.hierarchies()
-
-    def recentred(self, weights: Array) -> Native:
-        return self._compiled.hierarchies().recentred(weights, self._compiled.native(self._engine))
-
-    def explain(self, x: Array) -> BmodError | None:
-        return (cause := self._compiled.explain(x)) and self._bound.located(cause)

@@ -3,6 +3,7 @@
 import functools
 import io
 import sys
+import threading
 from hashlib import sha256
 from pathlib import Path
 
@@ -11,6 +12,9 @@ import lark
 from . import cache
 from .builder import Builder
 
+# Lark reads its grammar with the `ast` module, which fails at random on two threads in early Python 3.11.
+_building = threading.Lock()
+
 
 def load_or_build() -> lark.Lark:
     grammar = Path(__file__).with_name("bmod.lark").read_text(encoding="utf-8")
@@ -18,14 +22,15 @@ def load_or_build() -> lark.Lark:
     name = f"parser-{key[:16]}"
     if saved := cache.read(name):
         return lark.Lark.load(io.BytesIO(saved))
-    parser = lark.Lark(
-        grammar,
-        parser="lalr",
-        lexer="basic",
-        start=["program", "short_program", "directive"],
-        keep_all_tokens=True,  # Spans run from the first token of a rule to its last.
-        transformer=Builder(),
-    )
+    with _building:
+        parser = lark.Lark(
+            grammar,
+            parser="lalr",
+            lexer="basic",
+            start=["program", "short_program", "directive"],
+            keep_all_tokens=True,  # Spans run from the first token of a rule to its last.
+            transformer=Builder(),
+        )
     parser.save(tables := io.BytesIO())
     cache.write(name, tables.getvalue())
     return parser

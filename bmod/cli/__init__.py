@@ -1,4 +1,7 @@
-"""The command line: a thin layer over the Python API, and the only part of bmod that prints results."""
+"""The command line: a thin layer over the Python API, and the only part of bmod that prints results.
+
+Each command imports what it needs when it runs, so that `bmod --help` is instant.
+"""
 
 import atexit
 import gc
@@ -6,7 +9,8 @@ import io
 import os
 import sys
 
-from .commands import cli
+from . import commands, editing, prediction, sampling, sharing  # noqa: F401  Each adds its commands.
+from .group import cli
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""The commands that make outcomes: from a fit, and from the prior."""
