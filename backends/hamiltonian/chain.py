@@ -14,6 +14,7 @@ from .step_size import new_step
 # What a chain learns by itself: its scales and its step, its step alone, or nothing but what it records.
 OPENING, WINDOW, TRIAL, SAMPLING = range(4)
 ANY_DEPTH = 62
+AS_WRITTEN = np.empty((3, 0))
 
 _TALLY = np.dtype(
     [("log_density", float)]
@@ -37,6 +38,7 @@ class Chain(NamedTuple):
     history: Array  # Their log densities.
     failure: Array  # The latest position at which the model returned a code.
     own: Array  # Whatever else the sampler learns, so that a rescued chain takes it over too.
+    centring: Array  # After warm-up, the weights of the `Hierarchies` in whose coordinates it moves, if any.
 
 
 def new_chain(target: Target, start: Array, target_accept: float) -> Chain:
@@ -55,4 +57,5 @@ def new_chain(target: Target, start: Array, target_accept: float) -> Chain:
         history=np.empty(0),
         failure=np.zeros(target.dim),
         own=np.empty(0),
+        centring=AS_WRITTEN,
     )

@@ -13,9 +13,10 @@ import numpy as np
 from numpy.random import Generator
 
 from bmod.plugins import Array, Batch, BmodError, Chains, Native, Report, Sampler, Target
-from bmod.plugins.target import Hierarchies, native_per_thread
+from bmod.plugins.target import native_per_thread
 
 from .centring import Sample, centred
+from .chain import AS_WRITTEN, Chain
 
 _FIRST_LOOK, _FEWEST_ITERATIONS = 0.12, 20  # A share of warm-up, and a floor under it.
 _LOOKS = 2
@@ -23,10 +24,10 @@ _MOST_DRAWS = 160  # Of all chains together, at one look.
 _MOST_CHANGES = 4  # One reaches one more level of a nested hierarchy.
 
 
-class Hamiltonian(Sampler[Any], Protocol):
-    def warm_up(self, chains: Chains[Any], n: int) -> None: ...
+class Hamiltonian(Sampler[Chain], Protocol):
+    def warm_up(self, chains: Chains[Chain], n: int) -> None: ...
 
-    def report(self, chains: list[Any]) -> Report: ...
+    def report(self, chains: list[Chain]) -> Report: ...
 
 
 def recentring(target: Target, choice: str, load: Callable[[Target], Hamiltonian]) -> Sampler[Any]:
@@ -34,7 +35,7 @@ def recentring(target: Target, choice: str, load: Callable[[Target], Hamiltonian
         hierarchies = None if choice == "centred" else target.hierarchies()
     except BmodError:
         hierarchies = None
-    return _Recentring(target, hierarchies, choice, load) if hierarchies else load(target)
+    return _Recentring(target, choice, load) if hierarchies else load(target)
 
 
 class _Recentred:
@@ -58,7 +59,7 @@ class _Recentred:
 
 
 class _Changed(Exception):
-    """Ends a warm-up whose coordinates are out of date."""
+    """Ends a warm-up whose coordinates are out of date. Its argument is the weights of better ones."""
 
 
 class _Watched:
@@ -95,92 +96,102 @@ class _Watched:
         return np.concatenate([np.concatenate(own)[first::stride] for own in self._draws])
 
 
+class _Coordinates:
+    """The sampler for one centring. Without any weights, the model is as it is written."""
+
+    def __init__(self, model: Target, weights: Array, load: Callable[[Target], Hamiltonian]) -> None:
+        self.weights, self.hierarchies = weights, model.hierarchies()
+        self.recentred = _Recentred(model, weights) if weights.size else None
+        self.target = cast(Target, self.recentred or model)
+        self.sampler = load(self.target)
+
+    def in_model(self, points: Array) -> Array:
+        return self.hierarchies.to_model(self.weights, points)[0] if self.recentred else points
+
+    def positions(self, chains: list[Chain]) -> Array:
+        return self.in_model(np.array([chain.position for chain in chains]))
+
+    def hand_over(self, chains: list[Chain]) -> None:
+        """Leaves in the chains all that is needed to go on. bmod counts the model's own evaluations."""
+        chains[:] = [chain._replace(centring=self.weights) for chain in chains]
+        if self.recentred:
+            chains[0].tally["evaluations"] += len(self.recentred.calls)
+            self.recentred.calls.clear()
+
+
 class _Recentring:
-    def __init__(
-        self,
-        target: Target,
-        hierarchies: Hierarchies,
-        choice: str,
-        load: Callable[[Target], Hamiltonian],
-    ) -> None:
-        self._model, self._hierarchies, self._choice, self._load = target, hierarchies, choice, load
-        self._recentred: _Recentred | None = None
-        self._sampler = load(target)
-        self._weights, self._changes = centred(len(hierarchies.places)), 0
-        self._spent = 0  # Gradients in the warm-ups that were given up.
+    def __init__(self, target: Target, choice: str, load: Callable[[Target], Hamiltonian]) -> None:
+        self._model, self._hierarchies, self._choice, self._load = target, target.hierarchies(), choice, load
+        self._known: dict[bytes, _Coordinates] = {}
 
-    def init(self, start: Array, rng: Generator) -> Any:
-        return self._sampler.init(start, rng)
+    def init(self, start: Array, rng: Generator) -> Chain:
+        return self._coordinates(AS_WRITTEN).sampler.init(start, rng)
 
-    def warm_up(self, chains: Chains[Any], n: int) -> None:
+    def warm_up(self, chains: Chains[Chain], n: int) -> None:
+        now = self._coordinates(AS_WRITTEN)
         if self._choice == "noncentred":
-            self._change(chains, Sample.at(self._hierarchies, self._positions(chains.states)).noncentred())
-        while self._choice == "auto" and self._changes < _MOST_CHANGES:
+            weights = Sample.at(self._hierarchies, now.positions(chains.states)).noncentred()
+            now = self._change(chains.states, now, weights)
+        for _ in range(_MOST_CHANGES if self._choice == "auto" else 0):
             try:
-                self._sampler.warm_up(watched := _Watched(chains, n, partial(self._look, chains)), n)
-                return watched.finish()
-            except _Changed:
-                pass
-        return self._sampler.warm_up(chains, n)
+                now.sampler.warm_up(watched := _Watched(chains, n, partial(self._look, now)), n)
+                watched.finish()
+                break
+            except _Changed as change:
+                now = self._change(chains.states, now, *change.args)
+        else:
+            now.sampler.warm_up(chains, n)
+        now.hand_over(chains.states)
 
-    def advance(self, state: Any, n: int, rng: Generator) -> Batch:
-        batch = self._sampler.advance(state, n, rng)
-        if not self._recentred:
+    def advance(self, chain: Chain, n: int, rng: Generator) -> Batch:
+        batch = self._coordinates(chain.centring).sampler.advance(chain, n, rng)
+        if not chain.centring.size:
             return batch
         # The energy stays that of the coordinates in which the chain moves, since E-BFMI is about those.
-        x, log_jacobian = self._hierarchies.to_model(self._weights, batch.positions)
+        x, log_jacobian = self._hierarchies.to_model(chain.centring, batch.positions)
         return Batch(x, {**batch.stats, "lp": batch.stats["lp"] - log_jacobian})
 
-    def report(self, states: list[Any]) -> Report:
-        report, shares = self._sampler.report(states), dict[str, list[float]]()
-        if self._recentred:
-            found = iter(Sample.at(self._hierarchies, self._positions(states)).shares(self._weights).round(3))
+    def report(self, chains: list[Chain]) -> Report:
+        now = self._coordinates(chains[0].centring)
+        report, shares = now.sampler.report(chains), dict[str, list[float]]()
+        if now.recentred:
+            found = iter(Sample.at(self._hierarchies, now.positions(chains)).shares(now.weights).round(3))
             for name, own in self._hierarchies.variables.items():
                 shares[name] = [float(next(found)) for _ in own]
         return replace(
             report,
             choices={**report.choices, "centring": shares},
-            native_evaluations=self._spent + self._evaluations(report),
             findings=(*report.findings, *[_in_words(shares)] * bool(shares)),
         )
 
-    def _look(self, chains: Chains[Any], draws: Array, may_wait: bool) -> bool:
-        sample, old = Sample.at(self._hierarchies, self._in_model(draws)), self._weights
-        target, as_written = self._recentred or self._model, centred(len(self._hierarchies.places))
-        values, gradients = map(np.array, zip(*map(target.value_and_grad, draws), strict=True))
+    def _coordinates(self, weights: Array) -> _Coordinates:
+        if (key := weights.tobytes()) not in self._known:
+            self._known.setdefault(key, _Coordinates(self._model, weights, self._load))
+        return self._known[key]
+
+    def _look(self, now: _Coordinates, draws: Array, may_wait: bool) -> bool:
+        sample, dim = Sample.at(self._hierarchies, now.in_model(draws)), self._model.dim
+        as_written = centred(len(self._hierarchies.places))
+        old = now.weights if now.recentred else as_written
+        values, gradients = map(np.array, zip(*map(now.target.value_and_grad, draws), strict=True))
         with np.errstate(all="ignore"):  # A lost chain's figures may overflow.
             new = sample.fitted(old, gradients[:, self._hierarchies.places])
-            if may_wait and not sample.has_arrived(old, new, values, target.dim):
+            if may_wait and not sample.has_arrived(old, new, values, dim):
                 return False
-            if not (sample.is_better(old, new, target.dim) or sample.bends_a_ridge(old)):
+            if not (sample.is_better(old, new, dim) or sample.bends_a_ridge(old)):
                 return True
-            is_needed = sample.is_better(as_written, new, target.dim)
-        self._change(chains, new if is_needed else None)
-        raise _Changed
+            raise _Changed(new if sample.is_better(as_written, new, dim) else AS_WRITTEN)
 
-    def _change(self, chains: Chains[Any], weights: Array | None) -> None:
-        """Without weights, back to the model as it is written."""
-        starts = self._positions(chains.states)
-        self._spent += self._evaluations(self._sampler.report(chains.states))
-        self._weights, self._recentred = centred(len(self._hierarchies.places)), None
-        if weights is not None:
-            self._weights, self._recentred = weights, _Recentred(self._model, weights)
+    def _change(self, chains: list[Chain], old: _Coordinates, weights: Array) -> _Coordinates:
+        """Starts the chains afresh from where they are, in the coordinates that `weights` give."""
+        old.hand_over(chains)
+        new, starts = self._coordinates(np.ascontiguousarray(weights)), old.positions(chains)
+        if new.recentred:
             starts = self._hierarchies.from_model(weights, starts)
-        self._sampler, self._changes = (
-            self._load(cast(Target, self._recentred or self._model)),
-            self._changes + 1,
-        )
-        chains.states[:] = [self._sampler.init(start, np.random.default_rng(0)) for start in starts]
-
-    def _evaluations(self, report: Report) -> int:
-        """bmod itself counts the calls of the model's own `value_and_grad`."""
-        return report.native_evaluations + (len(self._recentred.calls) if self._recentred else 0)
-
-    def _positions(self, states: list[Any]) -> Array:
-        return self._in_model(np.array([state.position for state in states]))
-
-    def _in_model(self, points: Array) -> Array:
-        return self._hierarchies.to_model(self._weights, points)[0] if self._recentred else points
+        for index, (spent, start) in enumerate(zip(chains, starts, strict=True)):
+            chains[index] = new.sampler.init(start, np.random.default_rng(0))
+            chains[index].tally["evaluations"] = spent.tally["evaluations"]
+        return new
 
 
 def _in_words(shares: dict[str, list[float]]) -> str:

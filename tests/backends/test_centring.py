@@ -1,10 +1,14 @@
 """Warm-up's choice of centring, on posteriors that are known exactly."""
 
+from copy import deepcopy
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import bmod
+from bmod.plugins import discover
 
 FUNNEL = "parameters { real v; vector[9] x; } model { v ~ normal(0, 3); x ~ normal(0, exp(v / 2)); }"
 GROUPS = """
@@ -98,3 +102,21 @@ def test_a_ridge_between_crossed_effects_is_left_straight():
         data={"y": y},
     )
     assert sample(model, draws=10).run.choices["centring"] == {}
+
+
+@pytest.mark.parametrize("name", ["nuts", "hmc"])
+def test_a_fresh_sampler_goes_on_from_a_copy_of_the_recentred_chains(name):
+    backend, target = discover().backend(name), bmod.compile(FUNNEL)._target
+    first, fresh = (backend.load(target, backend.options()) for _ in range(2))
+    rng = np.random.default_rng(0)
+    chains = SimpleNamespace(states=[first.init(rng.uniform(-2, 2, 10), rng) for _ in range(4)])
+    chains.run = lambda step, n: [step(state, n, rng) for state in chains.states]
+    first.warm_up(chains, 150)
+    copies = deepcopy(chains.states)
+
+    expected = first.advance(chains.states[0], 20, np.random.default_rng(1))
+    assert np.array_equal(
+        fresh.advance(copies[0], 20, np.random.default_rng(1)).positions, expected.positions
+    )
+    assert fresh.report(copies) == first.report(chains.states)
+    assert fresh.report(copies).choices["centring"]
