@@ -1,12 +1,15 @@
 """The model as a backend sees it."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Literal
+
+import numpy as np
 
 from .compiler import CompiledModel
 from .data import Bound
 from .grammar.errors import BmodError
-from .plugins import Array, Minibatch, Native
+from .plugins import Array, Layer, Minibatch, Native
 from .plugins.target import Hierarchies, Init, native_per_thread
 
 Engine = Literal["native", "autograd"]
@@ -44,6 +47,20 @@ class ModelTarget:
 
     def minibatch(self, size: int) -> Minibatch:
         return Minibatch(*self._compiled.minibatch(size, self._engine))
+
+    def networks(self) -> dict[str, list[Layer]]:
+        shapes, start = {each.name: each.shape for each in self._compiled.outputs}, 0
+        places = {}
+        for name in self._bound.weights:
+            size = math.prod(shapes[name])
+            places[name], start = (
+                np.arange(start, start + size).reshape(shapes[name], order="F"),
+                start + size,
+            )
+        return {
+            name: [Layer(places[weights], places[biases]) for weights, biases in layers]
+            for name, layers in self._bound.networks.items()
+        }
 
     def hierarchies(self) -> Hierarchies:
         return self._compiled.hierarchies()

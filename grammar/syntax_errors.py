@@ -73,6 +73,11 @@ def misplaced_block(block: ast.Block, earlier: ast.Block) -> CompileError:
     return CompileError(f"the '{block.name}' block must come before '{earlier.name}'", span, order)
 
 
+def named_argument(argument: ast.Bound) -> CompileError:
+    hint = f"leave out '{argument.name.text}=', and give the arguments in order"
+    return CompileError("the arguments of a distribution have no names", argument.span, hint)
+
+
 def not_a_statement(expression: ast.Expression) -> CompileError:
     span = expression.span
     # `a <- b` parses, as `a < -b`.

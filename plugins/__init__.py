@@ -6,7 +6,7 @@ from .backend import Approximated, Approximation, Backend, Batch, Chains, Doubt,
 from .discovery import Registry, discover
 from .hooks import hookimpl
 from .options import Option, OptionError, build_options, describe_options, option
-from .target import Array, Minibatch, Native, Target
+from .target import Array, Layer, Minibatch, Native, Target
 
 __all__ = [
     "Approximated",
@@ -17,6 +17,7 @@ __all__ = [
     "BmodError",
     "Chains",
     "Doubt",
+    "Layer",
     "Minibatch",
     "Native",
     "Option",

@@ -1,7 +1,7 @@
 """What a backend sees of a model: a log density over unconstrained vectors."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, Protocol, cast
 
 import numpy as np
@@ -50,6 +50,13 @@ class Minibatch(NamedTuple):
     rows: NDArray[np.int64]  # They count from 0, and may repeat. Fill both arrays in place, between calls.
     weights: Array
     total: int  # The number of rows in the data.
+
+
+class Layer(NamedTuple):
+    """Where a layer of a network is in a position. It maps a row h to `h @ x[weights] + x[biases]`."""
+
+    weights: NDArray[np.int64]  # (fan-in, fan-out)
+    biases: NDArray[np.int64]
 
 
 class Hierarchies(Protocol):
@@ -109,6 +116,9 @@ class Target(Protocol):
 
     def minibatch(self, size: int) -> Minibatch:
         """A fresh batch of `size` rows. If the likelihood does not factorise, a `BmodError` says why."""
+
+    def networks(self) -> Mapping[str, Sequence[Layer]]:
+        """The layers of each `mlp`, from its inputs to its outputs. Most models have none."""
 
     def hierarchies(self) -> Hierarchies:
         """If the model has none, a `BmodError` says so. Asking compiles nothing."""

@@ -40,6 +40,12 @@ class Bound:
     notes: tuple[str, ...] = ()  # What became of its missing cells.
     # For some statements: by the text of an argument, what to call its element at a position.
     elements: Mapping[Span, Mapping[str, Callable[[int], str]]] = field(default_factory=dict)
+    # The names of each layer's weights and biases. They come first among the parameters, in this order.
+    networks: Mapping[str, Sequence[tuple[str, str]]] = field(default_factory=dict)
+
+    @property
+    def weights(self) -> list[str]:
+        return [name for layers in self.networks.values() for layer in layers for name in layer]
 
     def located(self, error: Error) -> Error:
         """The compiler's complaint about `'y[3]'`, in terms of the table's own rows."""

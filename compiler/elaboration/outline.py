@@ -1,7 +1,7 @@
 """What each name of a short-form program is, as far as its text alone can tell."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -11,7 +11,20 @@ from bmod.grammar.errors import CompileError, did_you_mean
 from ..checking import messages
 from ..checking.names import DENSITIES, family, normalised
 from ..library import OVERLOADS
-from .trees import Body, assigned, cell_uses, introduced, is_random, mentions, names, rewrite, root_name, walk
+from .networks import Network, is_network, network
+from .trees import (
+    Body,
+    Namer,
+    assigned,
+    cell_uses,
+    introduced,
+    is_random,
+    mentions,
+    names,
+    rewrite,
+    root_name,
+    walk,
+)
 
 ROW = "row"
 
@@ -21,10 +34,12 @@ class Outline:
         self.span = program.span
         self.spellings = {node.text for node in _everything(program) if isinstance(node, ast.Name)}
         self.data: dict[str, ast.Observed] = {}
-        self.functions = [node for node in program.body if isinstance(node, ast.Function)]
         self.declared: dict[str, tuple[ast.Name, ast.Type]] = {}
         self.steps: Body = []
-        for node in program.body:
+        self.networks: list[Network] = []
+        body = self._with_networks(program.body)
+        self.functions = [node for node in body if isinstance(node, ast.Function)]
+        for node in body:
             self._take(node)
         # A size in the type of some data may be left for its shape to give.
         self.sizes = {
@@ -67,6 +82,8 @@ class Outline:
         self.varying = self.depending_on(self.priors)
         for tilde in self.tildes:
             self._check_outcome(tilde)
+        for each in self.networks:
+            each.check(self.varying, self.writers)
 
     def is_data(self, name: str) -> bool:
         return name in self.data or name in self.sizes
@@ -116,6 +133,21 @@ class Outline:
     def is_repeatable(self, name: str) -> bool:
         """Whether a derived quantity may be replaced by its definition."""
         return bool(self.definition(name)) and not is_random(*self.writers[name])
+
+    def _with_networks(self, written: Sequence[ast.Statement]) -> Body:
+        body, namer = Body(), Namer(self.spellings)
+        for node in written:
+            if is_network(node):
+                self.networks.append(network(node, written, namer))
+                body += self.networks[-1].body
+            else:
+                body.append(node)
+        for node in filter(is_network, walk(*body)):
+            raise CompileError("a network cannot be declared in a loop, a branch or a function", node.span)
+        self.spellings |= {
+            each.text for node in body for each in _everything(node) if isinstance(each, ast.Name)
+        }
+        return body
 
     def _take(self, node: ast.Statement) -> None:
         match node:
@@ -214,8 +246,6 @@ class Outline:
             if isinstance(node, ast.Tilde) and not any(
                 node.family.text + s in callable_names for s in DENSITIES
             ):
-                if node.family.text == "mlp":
-                    raise messages.unsupported("neural networks, written 'mlp',", node.family.span)
                 raise messages.unknown_distribution(node.family, callable_names)
             if isinstance(node, ast.Call) and normalised(node.function.text) not in callable_names:
                 raise messages.unknown_function(node.function, callable_names)

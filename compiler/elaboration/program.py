@@ -39,6 +39,7 @@ class Elaborated:
     warnings: tuple[BmodError, ...]
     columns: dict[str, Any]
     elements: dict[Span, dict[str, Naming]]
+    networks: dict[str, tuple[tuple[str, str], ...]]  # The names of each layer's weights and biases.
 
 
 @room_to_recurse()
@@ -100,7 +101,10 @@ class _Pass:
         codes = {name: found for name in data if (found := self.inputs.declared[name].labels)}
         inputs, gaps = self.inputs, tuple(self.gaps.notes())
         warnings = tuple(inputs.warnings.values())
-        return Elaborated(program, arrays, labels, codes, gaps, warnings, inputs.columns, inputs.elements)
+        networks = {each.name.text: each.layers for each in outline.networks}
+        return Elaborated(
+            program, arrays, labels, codes, gaps, warnings, inputs.columns, inputs.elements, networks
+        )
 
     def _write_steps(self, discrete: Mapping[str, Quantity]) -> None:
         """A step that adds to the density and depends on a discrete unknown goes into that one's sum."""
@@ -263,7 +267,7 @@ class _Pass:
 
 
 def _in_order(parameters: Mapping[str, Quantity], outline: Outline) -> dict[str, Quantity]:
-    """As written, but each after those that bound it."""
+    """The weights of networks, and then the others as written, but each after those that bound it."""
     ordered: dict[str, Quantity] = {}
 
     def add(name: str) -> None:
@@ -272,6 +276,7 @@ def _in_order(parameters: Mapping[str, Quantity], outline: Outline) -> dict[str,
                 add(other)
             ordered[name] = parameters[name]
 
-    for name in (*outline.priors, *parameters):
+    weights = (name for each in outline.networks for layer in each.layers for name in layer)
+    for name in (*weights, *outline.priors, *parameters):
         add(name)
     return ordered

@@ -16,7 +16,6 @@ IN_THE_TEXT = [
     (f"data y\n{A}e = y - a\n@e ~ normal(0, 1)", "'e' depends on parameters"),
     (f"data y\n{A}for (n in 1:3) {{ e = y[n] - a; @e ~ normal(0, 1) }}", "'e' depends on parameters"),
     (f"data y\n{A}@y = a", "which is data"),
-    ("data X\nf ~ @mlp(X)", "'mlp'"),
     ("b ~ @nromal(0, 1)", "did you mean 'normal'?"),
     ('data g in @{"a", "a"}\nb[g] ~ normal(0, 1)', "different levels"),
 ]
