@@ -209,6 +209,7 @@ class Tilde(Statement):
     arguments: tuple[Expression, ...]
     truncation: Truncation | None = None
     type: Type | None = None  # The short form's `vector[K] b ~ ...`.
+    settings: tuple[Bound, ...] = ()  # The short form's `f ~ mlp(X, outputs=2)`.
 
 
 @record

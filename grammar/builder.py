@@ -41,7 +41,7 @@ class Builder(Transformer[Word, Any]):
         listed.span = span
         return listed
 
-    parameters = bounds = sizes = block_name = expressions
+    arguments = parameters = bounds = sizes = block_name = expressions
 
     def block(self, span: Span, name: tuple[Word, ...], *body: Statement) -> ast.Block:
         return ast.Block(span, " ".join(name), body)
@@ -91,7 +91,11 @@ class Builder(Transformer[Word, Any]):
         arguments: _List | None,
         truncation: ast.Truncation | None,
     ) -> ast.Tilde:
-        return ast.Tilde(span, outcome, family, _plain(arguments), truncation)
+        settings = tuple(each for each in _plain(arguments) if isinstance(each, ast.Bound))
+        if settings and family.text != "mlp":
+            raise syntax_errors.named_argument(settings[0])
+        plain = tuple(each for each in _plain(arguments) if not isinstance(each, ast.Bound))
+        return ast.Tilde(span, outcome, family, plain, truncation, settings=settings)
 
     def truncation(self, span: Span, _: Word, *limits: Expression | None) -> ast.Truncation:
         return ast.Truncation(span, *limits)
