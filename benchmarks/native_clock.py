@@ -6,7 +6,8 @@ import time
 import numpy as np
 
 from bmod.compiler.engines.native.assembly import Function
-from bmod.compiler.engines.native.jit import Library, host
+from bmod.compiler.engines.native.jit import Library
+from bmod.grammar.processor import host
 
 _code = Function("void @repeat(ptr %f, ptr %context, ptr %x, ptr %value, ptr %gradient, i64 %times)", {})
 with _code.counting("%times", 1, backward=False):

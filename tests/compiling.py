@@ -4,7 +4,7 @@ import autograd
 import numpy as np
 
 from bmod.compiler import CompiledModel, analyse
-from bmod.compiler.engines.native.jit import Processor, host
+from bmod.grammar.processor import Processor, host
 from bmod.grammar.source import Source
 
 BASELINE = Processor(host().triple, "x86-64", "")

@@ -14,6 +14,7 @@ from typing import Any, Generic, ParamSpec
 import llvmlite
 
 from bmod.grammar import cache
+from bmod.grammar.processor import host
 
 from . import machine
 from .arguments import Layout, describe, flatten
@@ -88,6 +89,6 @@ def _cache_name(kernel: Callable[..., int], layout: Layout) -> str | None:
         sources = sorted(file.read_bytes() for file in files)
     except OSError:
         return None
-    tools = version("numba"), llvmlite.__version__, machine.host()
+    tools = version("numba"), llvmlite.__version__, host()
     facts = repr((kernel.__qualname__, describe(layout), constants, tools)).encode()
     return f"{kernel.__module__}-{hashlib.sha256(b''.join([facts, *sources])).hexdigest()[:32]}.o"

@@ -1,28 +1,16 @@
-"""This processor as LLVM sees it, and the loading of object code for it."""
+"""The loading of object code for this processor."""
 
-from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
 
+from bmod.grammar.processor import host
+
 ENTRY = "bmod_kernel"  # The one symbol that a kernel's object code exports.
 
 
-@cache
-def host() -> tuple[str, str, str]:
-    """The triple, the processor's name and its features."""
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    features = ""
-    with suppress(RuntimeError):  # LLVM cannot tell on every platform.
-        features = llvm.get_host_cpu_features().flatten()
-    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
-
-
 def target_machine() -> Any:
-    triple, cpu, features = host()
-    return llvm.Target.from_triple(triple).create_target_machine(cpu=cpu, features=features, opt=3, jit=True)
+    return host().machine(3)
 
 
 def link(code: bytes) -> tuple[int, object]:

@@ -9,6 +9,7 @@ from scipy import special
 
 from bmod.compiler import outputs
 from bmod.compiler.engines.native import jit
+from bmod.grammar.processor import Processor, host
 
 RNG = np.random.default_rng(0)
 TINY = 5e-324
@@ -118,10 +119,10 @@ def test_the_code_compiles_for_aarch64(monkeypatch):
         model { y ~ neg_binomial_2_log(a[g] + pow(phi, a), phi);
                 for (n in 1:N) if (a[n] > 0) a[n] ~ normal(0, 1); }"""
     compiled(
-        model, BASELINE if jit.host().width > 2 else None, N=50, g=np.arange(50) // 2 + 1, y=np.arange(50)
+        model, BASELINE if host().width > 2 else None, N=50, g=np.arange(50) // 2 + 1, y=np.arange(50)
     ).native()
 
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    machine = jit.Processor("aarch64-unknown-linux-gnu", "generic", "+neon").machine(True)
+    machine = Processor("aarch64-unknown-linux-gnu", "generic", "+neon").machine(2)
     assert "fmla\tv" in machine.emit_assembly(optimised(texts[-1], machine, True))

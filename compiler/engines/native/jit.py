@@ -2,38 +2,14 @@
 
 import ctypes
 import threading
-from dataclasses import dataclass
 from functools import cache
 
 import llvmlite.binding as llvm
 
+from bmod.grammar.processor import Processor as Processor
+from bmod.grammar.processor import host as host
+
 _LOCK = threading.Lock()  # LLVM's table of symbols is one for the process.
-
-
-@dataclass(frozen=True)
-class Processor:
-    triple: str
-    name: str
-    features: str
-
-    @property
-    def width(self) -> int:
-        """The number of reals in a vector register."""
-        present = self.features.split(",")
-        return 8 if "+avx512f" in present else 4 if "+avx" in present else 2
-
-    def machine(self, optimise: bool) -> llvm.TargetMachine:
-        target = llvm.Target.from_triple(self.triple)
-        return target.create_target_machine(cpu=self.name, features=self.features, opt=2 * optimise, jit=True)
-
-
-@cache
-def host() -> Processor:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return Processor(
-        llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    )
 
 
 def optimised(text: str, machine: llvm.TargetMachine, optimise: bool) -> llvm.ModuleRef:
@@ -54,7 +30,7 @@ class Library:
 
     def __init__(self, text: str, processor: Processor, optimise: bool) -> None:
         with _LOCK:
-            machine = processor.machine(optimise)
+            machine = processor.machine(2 * optimise)
             module = optimised(text, machine, optimise)
             for function in module.functions:
                 if function.is_declaration and (address := _borrowed(function.name)):

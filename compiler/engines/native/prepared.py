@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from bmod.grammar.errors import DataError
 from bmod.grammar.nesting import room_to_recurse
+from bmod.grammar.processor import Processor
 
 from ...ir import statements as ir
 from ...ir.analysis import Name
 from ...ir.values import Buffer, Const, Expr
 from .context import Context, padded, view
 from .emitter import Module
-from .jit import Library, Processor
+from .jit import Library
 from .layout import Tables
 
 Built = TypeVar("Built")
