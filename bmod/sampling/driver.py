@@ -64,9 +64,9 @@ def run(
         warmup=whole_number("warmup", backend.warmup if warmup is None else warmup, least=0),
         seed=whole_number("seed", secrets.randbits(31) if seed is None else seed, least=0),
     )
-    threads = min(chains, whole_number("threads", usable_cores() if threads is None else threads, least=1))
-    supervised, tally = SupervisedTarget(target), Progress()
-    workers, most = Workers(threads, supervised.cancel), _most_draws(plan, target.dim, outputs)
+    threads = whole_number("threads", usable_cores() if threads is None else threads, least=1)
+    supervised, tally = SupervisedTarget(target, threads), Progress()
+    workers, most = Workers(min(chains, threads), supervised.cancel), _most_draws(plan, target.dim, outputs)
 
     def begin(workers: Workers) -> "Draws | _Sampling":
         if target.dim == 0:

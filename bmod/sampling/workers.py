@@ -4,9 +4,10 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -17,6 +18,7 @@ R = TypeVar("R")
 
 _REFRESH_SECONDS = 0.1
 _GRACE_SECONDS = 0.5  # How long cancelled work may take to end before it is left behind.
+_AHEAD = 4  # Tasks for each thread.
 
 
 def usable_cores() -> int:
@@ -31,34 +33,33 @@ def usable_cores() -> int:
 class Workers:
     """The threads of one run. They are daemons, so a backend that ignores `cancel` cannot hold up exit."""
 
-    def __init__(self, count: int, cancel: Callable[[], None]) -> None:
-        self._count, self._cancel = count, cancel
-        self._size = count + 1 if count > 1 else 1  # One more for the work itself, which sleeps during `map`.
+    def __init__(self, count: int, cancel: Callable[[], None] = lambda: None) -> None:
+        self.count, self._cancel = count, cancel
         self._stopped = False
-        self._threads: list[threading.Thread] = []
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
 
     def conduct(self, work: Callable[["Workers"], R], refresh: Callable[[], None]) -> R:
         """The result of `work`, calling `refresh` while waiting. Any exception stops every thread."""
-        try:
-            for _ in range(self._size):
-                thread = threading.Thread(target=self._serve, name="bmod-worker", daemon=True)
-                thread.start()
-                self._threads.append(thread)
-            result = self._submit(partial(work, self))
-            while not wait([result], _REFRESH_SECONDS).done:
-                refresh()
-            return result.result()
-        except BaseException:
-            self._stopped = True
-            self._cancel()
-            raise
-        finally:
-            self._dismiss()
+        # One more thread for the work itself, which sleeps during `map`.
+        with self._running(self.count + 1 if self.count > 1 else 1):
+            return _awaited(self._submit(partial(work, self)), refresh)
+
+    def stream(
+        self, function: Callable[[T], R], items: Iterable[T], refresh: Callable[[], None]
+    ) -> Iterator[R]:
+        """The results in order. Few are made ahead of the caller, since each may be large."""
+        results: deque[Future[R]] = deque()
+        with self._running(self.count):
+            for item in items:
+                results.append(self._submit(partial(function, item)))
+                if len(results) > _AHEAD * self.count:
+                    yield _awaited(results.popleft(), refresh)
+            while results:
+                yield _awaited(results.popleft(), refresh)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """For use inside `work`. It raises the first exception without waiting for the other items."""
-        if self._count == 1:
+        if self.count == 1:
             return [function(item) for item in items]
         results = [self._submit(partial(function, item)) for item in items]
         finished = wait(results, return_when="FIRST_EXCEPTION").done
@@ -85,10 +86,28 @@ class Workers:
         while job := self._jobs.get():
             job()
 
-    def _dismiss(self) -> None:
-        for _ in range(self._size):
-            self._jobs.put(None)
-        deadline = time.monotonic() + _GRACE_SECONDS
-        for thread in self._threads:
-            thread.join(max(0, deadline - time.monotonic()))
-        self._threads.clear()
+    @contextmanager
+    def _running(self, size: int) -> Iterator[None]:
+        threads = []
+        try:
+            for _ in range(size):
+                thread = threading.Thread(target=self._serve, name="bmod-worker", daemon=True)
+                thread.start()
+                threads.append(thread)
+            yield
+        except BaseException:
+            self._stopped = True
+            self._cancel()
+            raise
+        finally:
+            for _ in range(size):
+                self._jobs.put(None)
+            deadline = time.monotonic() + _GRACE_SECONDS
+            for thread in threads:
+                thread.join(max(0, deadline - time.monotonic()))
+
+
+def _awaited(result: Future[R], refresh: Callable[[], None]) -> R:
+    while not wait([result], _REFRESH_SECONDS).done:
+        refresh()
+    return result.result()
