@@ -165,6 +165,7 @@ class Model:
             markov=result.markov,
             findings=list(result.findings),
             notes=list(self._bound.notes),
+            weights=self._bound.weights,
         )
         data_axes = {name: fitting(self._axes.get(name, ()), each.shape) for name, each in self._data.items()}
         fit = Fit(

@@ -22,12 +22,16 @@ from bmod.plugins import Doubt
 from .dimensions import name_dimensions
 from .fit import Arrays, Fit
 from .records import Run, Variable
-from .storage import FitFileError
+from .storage import Destination, FitFileError, store
 
 FORMAT = 1
 
 _DRAW_AXES = ("chain", "draw")
 _ESCAPE = "__"  # Ends the name of a variable that is called like an axis. No name in a model ends so.
+
+
+def save(fit: Fit, path: Destination) -> Path:
+    return store(encode(fit), path, Path(fit.run.model).stem)
 
 
 def encode(fit: Fit) -> bytes:

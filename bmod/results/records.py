@@ -45,6 +45,10 @@ class Run:
     markov: bool = True  # Whether the draws are Markov chains, to which R-hat and ESS apply.
     findings: list[str] = field(default_factory=list)  # What the backend's own checks measured.
     notes: list[str] = field(default_factory=list)  # What became of the missing cells of the data.
+    weights: list[str] = field(default_factory=list)  # The parameters that make up networks.
+    thin: int = 1  # One draw was kept of this many.
+    dropped: list[str] = field(default_factory=list)  # The variables that were not kept.
+    by: str | None = None  # For the combined fits of many groups, the column that made the groups.
     includes: dict[str, str] = field(default_factory=dict, repr=False)  # Each #included text, by path.
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     versions: dict[str, str] = field(default_factory=lambda: dict(_versions()))

@@ -58,14 +58,41 @@ def display(progress: Progress, shown: bool) -> Iterator[Callable[[], None]]:
     """Gives the function that redraws. Nothing is drawn or imported before its first call."""
     if not shown or sys.stderr is None:
         yield lambda: None
-    elif not sys.stderr.isatty():
+    elif not (_in_notebook() or sys.stderr.isatty()):
         yield _Lines(progress).refresh
     else:
-        bars = _Bars(progress)
+        bars = _NotebookBars(progress) if _in_notebook() else _Bars(progress)
         try:
             yield bars.refresh
         finally:
             bars.close()
+
+
+def _in_notebook() -> bool:
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
+class _NotebookBars:
+    """For Jupyter: plain HTML that replaces itself, which needs no widgets."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._output = progress, sys.modules["IPython"].display.DisplayHandle()
+        self._show = self._output.display
+
+    def refresh(self) -> None:
+        if rows := self._progress.rows:
+            bars = "<br>".join(f"{self._bar(row)} {row.label}, {self._progress.phase}" for row in rows)
+            self._show({"text/html": bars}, raw=True)
+            self._show = self._output.update
+
+    def close(self) -> None:
+        self._output.update({"text/html": ""}, raw=True)
+
+    @staticmethod
+    def _bar(row: Row) -> str:
+        if not row.total:
+            return "<progress></progress>"
+        return f'<progress value="{row.done}" max="{row.total}"></progress> {row.done}/{row.total}'
 
 
 class _Lines:

@@ -1,12 +1,12 @@
 """The target as a backend gets it: safe on any thread, counted, and cancellable."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
 from bmod.grammar.errors import BmodError
-from bmod.plugins import Array, Minibatch, Native, Target
+from bmod.plugins import Array, Layer, Minibatch, Native, Target
 from bmod.plugins.target import Hierarchies, native_per_thread
 
 from .remote import Executor
@@ -52,6 +52,9 @@ class SupervisedTarget:
         batch = self._target.minibatch(size)
         self._watched(batch.native)
         return batch
+
+    def networks(self) -> Mapping[str, Sequence[Layer]]:
+        return self._target.networks()
 
     def hierarchies(self) -> Hierarchies:
         return self._target.hierarchies()
