@@ -50,11 +50,13 @@ def for_each_label(inputs: Inputs, value: Value, counters: Mapping[str, Value | 
             f"'{subject}' needs a value of '{value.column}' for {label}, which has no rows", span
         )
     values = _array(inputs, value)
+    keys = tuple(inputs.recipe(name, as_codes=True) for name in by if name in inputs.columns)
     grouped = inputs.add(
         f"{value.column}{'_index' * value.is_codes}_by_{'_'.join(by)}",
         values[rows].reshape(*shape, *values.shape[1:]),
         (*(axes[name] for name in by), *value.axes[1:]),
         span,
+        replace(inputs.recipe(value.column, value.is_codes), by=keys),
     )
     grouped = replace(grouped, int_if=value.int_if, is_codes=value.is_codes)
     for name in by:

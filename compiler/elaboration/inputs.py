@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from bmod.grammar.source import Span
 from ..checking.declarations import value_type
 from ..types import INT, MATRIX, REAL, VECTOR, Type
 from .outline import ROW, Outline, levels
+from .recipes import Recipe
 from .trees import Namer, Variable, mentions, root_name, walk
 from .values import Axes, Axis, Value, count, declared_type, variable
 
@@ -65,6 +66,8 @@ class Inputs:
         self.declared: dict[str, Input] = {}
         self.warnings: dict[str, BmodError] = {}  # By message, since a statement is visited many times.
         self.elements: dict[Span, dict[str, Naming]] = {}  # By statement, and by the text of an argument.
+        self.recipes: dict[str, Recipe] = {}
+        self.labelled: set[str] = set()  # The columns that are read as labels.
         self._subsets: dict[Axis, tuple[str, Array]] = {}
         self.columns = {
             name: sources.column(outline.header(name), entry.name.span, outline.data)
@@ -128,13 +131,24 @@ class Inputs:
             self._ints |= new
             raise Retype
 
-    def add(self, wish: str, array: Array, axes: Axes, span: Span | None = None) -> Value:
+    def add(
+        self, wish: str, array: Array, axes: Axes, span: Span | None = None, recipe: Recipe | None = None
+    ) -> Value:
         """A further variable of the data block."""
+        if recipe:
+            self.recipes[self.namer[wish]] = recipe
         type = INT.array(array.ndim) if array.dtype.kind == "i" else _real_type(array.ndim)
         return self._declare(span or self.span, self.namer[wish], type, array, axes)
 
-    def new_axis(self, wish: str, length: int, **facts: Any) -> Axis:
-        return Axis(self.add(wish, np.array(length), ()).code, length, **facts)
+    def new_axis(self, wish: str, length: int, recipe: Recipe | None = None, **facts: Any) -> Axis:
+        return Axis(self.add(wish, np.array(length), (), recipe=recipe).code, length, **facts)
+
+    def recipe(self, name: str, as_codes: bool) -> Recipe:
+        header, declared = self.outline.header(name), tuple(levels(self.outline.data[name]) or ())
+        if not as_codes:
+            return Recipe("numbers", header, declared if self.columns[name].is_text else ())
+        axis = self._coded(name)[0]
+        return Recipe("codes", header, axis.labels, "" if declared else getattr(axis.size, "text", ""))
 
     def axes(self, name: str) -> Axes:
         """Axes of one length are one axis."""
@@ -173,6 +187,7 @@ class Inputs:
         if is_int:
             values = self._whole(name, values)
         value = self._declare(entry.name.span, name, type, values, axes, written)
+        self.recipes[name] = self.recipe(name, as_codes=False)
         return replace(
             _at(span, value),
             column=name,
@@ -196,8 +211,8 @@ class Inputs:
         """A column as the positions of its labels."""
         if name not in self.columns:
             return self.row_numbers(span)
-        entry = self.outline.data[name]
-        value = self.add(f"{name}_index", self.coded(name), self.axes(name), entry.name.span)
+        entry, recipe = self.outline.data[name], self.recipe(name, as_codes=True)
+        value = self.add(f"{name}_index", self.coded(name), self.axes(name), entry.name.span, recipe)
         spelling = self.namer[f"{name}_index"]
         self.declared[spelling] = replace(self.declared[spelling], labels=self._coded(name)[0].labels)
         return replace(_at(span, value), column=name, is_codes=True)
@@ -214,20 +229,21 @@ class Inputs:
         return replace(self.identity("row_number", self.rows, span), column=ROW, is_codes=True)
 
     def identity(self, wish: str, axis: Axis, span: Span) -> Value:
-        value = self.add(wish, np.arange(1, (axis.length or 0) + 1), (axis,))
+        value = self.add(wish, np.arange(1, (axis.length or 0) + 1), (axis,), recipe=Recipe("positions"))
         return replace(_at(span, value), is_identity=True)
 
-    def rows_where(self, name: str, kind: str, span: Span) -> Value:
+    def rows_where(self, name: str, kind: Literal["observed", "missing"], span: Span) -> Value:
         """The positions of a column's "observed" or "missing" cells."""
         rows = np.flatnonzero(self.missing(name) == (kind == "missing")) + 1
         labels = {"name": f"{name}_row", "labels": tuple(map(str, rows))} if kind == "missing" else {}
-        axis = self.new_axis(f"N_{name}_{kind}", len(rows), **labels)
+        axis = self.new_axis(f"N_{name}_{kind}", len(rows), Recipe(kind, self.outline.header(name)), **labels)
         self._subsets[axis] = name, rows - 1
-        return self.add(f"{name}_{kind}_rows", rows, (axis,), span)
+        return self.add(f"{name}_{kind}_rows", rows, (axis,), span, Recipe("positions"))
 
     def observed_cells(self, name: str, span: Span) -> Value:
         rows = self.rows_where(name, "observed", span)
-        return self.add(f"{name}_observed", self.numbers(name)[~self.missing(name)], rows.axes, span)
+        cells = self.numbers(name)[~self.missing(name)]
+        return self.add(f"{name}_observed", cells, rows.axes, span, self.recipe(name, as_codes=False))
 
     def _missing(self, name: str) -> Array:
         if self.columns[name].is_text:
@@ -237,6 +253,7 @@ class Inputs:
     def _code(self, name: str) -> tuple[Axis, Array]:
         """Columns that index one variable, as the two sides of a match do, share the labels of them all."""
         labels, codes = self._labels(name)
+        self.labelled |= {name, *self._kin.get(name, ())}
         first, *others = kin = [
             other
             for other in self.columns

@@ -16,6 +16,7 @@ from .blocks import Quantity
 from .expressions import Scope
 from .operations import Operations, own_ranks
 from .parameters import container
+from .recipes import Recipe
 from .trees import Body, Variable, cell_uses, root_name, statements, walk
 from .values import Value, as_vector, declared_type, pick
 
@@ -54,7 +55,7 @@ class Gaps:
         if len(cells) != 1:
             self._refuse(name, f"'{span.text}' mixes its rows, so one of them cannot be left out")
         gaps = inputs.missing(name)
-        slots = inputs.add(f"{name}_gap", np.cumsum(gaps) * gaps, inputs.axes(name), span)
+        slots = inputs.add(f"{name}_gap", np.cumsum(gaps) * gaps, inputs.axes(name), span, Recipe("gaps"))
         return pick(slots, Value(span, cells.pop(), INT))
 
     def drawn(self, name: str, tilde: ast.Tilde, element: Type) -> Value:
@@ -66,7 +67,10 @@ class Gaps:
         """The parameter for a column's missing cells, the whole column, and the statements that fill that."""
         inputs, tilde = self._inputs, self.modelled[name]
         span = tilde.span
-        observed, missing = (inputs.rows_where(name, kind, span) for kind in ("observed", "missing"))
+        observed, missing = (
+            inputs.rows_where(name, "observed", span),
+            inputs.rows_where(name, "missing", span),
+        )
         bounds = []
         for side, end in supports.limits(self._operations.functions, tilde).items():
             value = as_vector(self._operations.whole(scope.value(end)))

@@ -21,6 +21,7 @@ from .operations import Operations
 from .outcomes import guard_outcomes
 from .outline import Outline
 from .parameters import container, label_columns, parameter
+from .recipes import Recipe
 from .statements import Writer
 from .sums import densities_of_columns
 from .trees import Body, Imputation, Namer, assigned, declaration, introduced, is_effect, names, walk
@@ -40,6 +41,8 @@ class Elaborated:
     columns: dict[str, Any]
     elements: dict[Span, dict[str, Naming]]
     networks: dict[str, tuple[tuple[str, str], ...]]  # The names of each layer's weights and biases.
+    recipes: dict[str, Recipe]
+    labelled: set[str]  # The columns that were read as labels.
 
 
 @room_to_recurse()
@@ -102,9 +105,8 @@ class _Pass:
         inputs, gaps = self.inputs, tuple(self.gaps.notes())
         warnings = tuple(inputs.warnings.values())
         networks = {each.name.text: each.layers for each in outline.networks}
-        return Elaborated(
-            program, arrays, labels, codes, gaps, warnings, inputs.columns, inputs.elements, networks
-        )
+        read = inputs.columns, inputs.elements, networks, inputs.recipes, inputs.labelled
+        return Elaborated(program, arrays, labels, codes, gaps, warnings, *read)
 
     def _write_steps(self, discrete: Mapping[str, Quantity]) -> None:
         """A step that adds to the density and depends on a discrete unknown goes into that one's sum."""

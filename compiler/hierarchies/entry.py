@@ -6,9 +6,11 @@ from typing import NoReturn
 
 import numpy as np
 
+from bmod.grammar.processor import host
+
 from ..engines.entries import Entry, Vector
 from ..engines.native.context import Context, padded
-from ..engines.native.jit import Library, host
+from ..engines.native.jit import Library
 from ..engines.native.prepared import Routine
 
 _WORDS = ("forward", "backward", "own", "model", "context", "x", "log_jacobian", "slope")
@@ -64,6 +66,9 @@ class RecentredEntry(Entry):
         self._words = np.array([*addresses, *(each.ctypes.data for each in self._scratch)], np.uint64)
         super().__init__(dim, _composition().address("composed"), self._words.ctypes.data)
         self.operations = model.operations + 10 * dim
+
+    def use_threads(self, count: int) -> None:
+        self._model.use_threads(count)
 
     def cancel(self) -> None:
         self._model.cancel()

@@ -10,8 +10,8 @@ from graphlib import CycleError, TopologicalSorter
 
 from ..checking import typed
 from ..checking.traversal import called_name, operands, walk
+from ..dependence import Dependence, variable_of
 from ..ir import Expr, Scalar, select, tanh
-from .dependence import Dependence, variable_of
 
 # For a standard outcome z and any degrees of freedom: the log density's slope, and the mean of its square.
 Standard = Callable[..., tuple[Expr, Scalar]]

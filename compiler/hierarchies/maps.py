@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..checking import typed
+from ..dependence import Body, sliced
 from ..ir import Buffer, Const, Expr, allocate, cell, lift, log, loop, loops, sqrt
 from ..ir import statements as ir
 from ..ir.builder import building
@@ -23,7 +24,6 @@ from ..lowering.constraints import Constraint
 from ..lowering.scope import Scope
 from ..lowering.statements import execute
 from ..types import VOID
-from .dependence import Body, sliced
 from .finding import Layer, Prior
 
 # The a of every element, then b, then h. Each context has its own.

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import replace
 
-from ..checking import typed
-from ..checking.traversal import Node, called_name, parts, walk
-from ..lowering.syntax import jumps
+from .checking import typed
+from .checking.traversal import Node, called_name, parts, walk
+from .lowering.syntax import jumps
 
 Body = tuple[typed.Statement, ...]
 

@@ -1,0 +1,99 @@
+"""From a model's text, in either form, and its data to a checked program."""
+
+import logging
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from . import BmodWarning
+from .compiler import checking
+from .compiler.checking.typed import Program
+from .data import Bound, Data, Sources, file_beside, joined
+from .data.stored import Stored, store
+from .elements import Axes, Axis
+from .extensions import with_plugins
+from .grammar import ast
+from .grammar.parser import is_short_form, parse, parse_short
+from .grammar.source import Source
+
+if TYPE_CHECKING:
+    from .compiler.elaboration import Outline
+    from .compiler.elaboration.recipes import Recipe
+
+_log = logging.getLogger("bmod")
+
+
+class Analysed(NamedTuple):
+    blocks: ast.Program
+    program: Program
+    data: "Data | Bound"
+    recipes: Mapping[str, "Recipe"] | None = None  # Of the short form.
+
+
+def analyse(source: Source, data: Data, path: Path | None) -> Analysed:
+    """Without `data`, a model that needs some takes the file beside its `path`."""
+    if is_short_form(source):
+        outline = outline_of(source)
+        sources = Sources(_or_beside(data, path if outline.data else None))
+        keys = [outline.header(name) for name in outline.data if name in outline.indices]
+        analysed = _elaborate(outline, joined(sources, keys, [*map(outline.header, outline.data)]))
+    else:
+        analysed = _checked(source)
+        analysed = analysed._replace(data=_or_beside(data, path if analysed.program.data else None))
+    for warning in analysed.program.warnings:
+        warnings.warn(str(warning), BmodWarning, stacklevel=3)
+    return analysed
+
+
+def restore(
+    source: Source,
+    arrays: Mapping[str, NDArray[Any]],
+    axes: Mapping[str, Axes],
+    labels: Mapping[str, tuple[str, ...]],
+) -> Analysed:
+    """The same again, from what its `Bound` held and a fit keeps. The result's data is a `Bound`."""
+    if not is_short_form(source):
+        return _checked(source)._replace(data=Bound(dict(arrays), dict(axes), dict(labels)))
+    outline, sources = outline_of(source), Sources(None)
+    sources.sets = [Stored(arrays, labels, {outline.header(name): name for name in outline.data})]
+    return _elaborate(outline, sources)
+
+
+def outline_of(source: Source) -> "Outline":
+    from .compiler.elaboration import Outline  # Deferred: the block form starts without it.
+
+    program = parse_short(source)
+    return with_plugins(lambda: Outline(program))
+
+
+def _checked(source: Source) -> Analysed:
+    blocks = parse(source)
+    return Analysed(blocks, with_plugins(lambda: checking.check(blocks)), None)
+
+
+def _or_beside(data: Data, model: Path | None) -> Data:
+    if data is None and model and (data := file_beside(model)):
+        _log.info("Using the data in %s", data)
+    return data
+
+
+def _elaborate(outline: "Outline", sources: Sources) -> Analysed:
+    from .compiler.elaboration import Elaborated, elaborate
+
+    def attempt() -> tuple[Elaborated, Program]:
+        result = elaborate(outline, sources)
+        return result, checking.check(result.program)
+
+    result, program = with_plugins(attempt)
+    axes = {name: tuple(axis and Axis(*axis) for axis in each) for name, each in result.axes.items()}
+    cells, labels = store(result.columns, result.labelled, result.data)
+    arrays, notes = {**result.data, **cells}, tuple(map(str, result.gaps))
+    bound = Bound(
+        arrays, axes, {**result.codes, **labels}, result.columns, notes, result.elements, result.networks
+    )
+    every = (*result.gaps, *result.warnings, *program.warnings)
+    return Analysed(result.program, replace(program, warnings=every), bound, result.recipes)
