@@ -17,6 +17,10 @@ class BmodError(Exception):
         lines = [f"{self.span}: {self.message}", self.span.excerpt()] if self.span else [self.message]
         return "\n".join([*lines, f"hint: {self.hint}"] if self.hint else lines)
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython and Jupyter show in place of a traceback."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class CompileError(BmodError):
     """The text is not a valid program, or uses something that bmod does not have."""

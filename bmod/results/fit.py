@@ -1,11 +1,11 @@
 """The result of a run."""
 
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
@@ -17,6 +17,9 @@ from . import storage
 from .records import Run, Variable
 from .summary import Summary
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 Arrays = Mapping[str, NDArray[Any]]
 
 
@@ -26,6 +29,9 @@ class UnknownVariableError(BmodError, KeyError):
 
 class Fit(Mapping[str, NDArray[Any]]):
     """Draws by the name of their variable, each of the shape (chain, draw, *shape)."""
+
+    path: Path | None = None  # Where it was saved, or read from.
+    checkpoint: bytes | None = None  # What it takes to go on sampling.
 
     def __init__(
         self,
@@ -48,7 +54,7 @@ class Fit(Mapping[str, NDArray[Any]]):
             name: axes for name, axes in (data_axes or {}).items() if name in data and any(axes)
         }
         self.labels = dict(labels or {})
-        self._variables, self._summary = variables, Summary(variables, threads, run.markov)
+        self._variables, self._summary = variables, Summary(variables, threads, run.markov, run.weights)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._variables:
@@ -64,6 +70,11 @@ class Fit(Mapping[str, NDArray[Any]]):
 
     def __repr__(self) -> str:
         return f"{self.run}\n\n{self._summary}\n\n{self.verdict()}"
+
+    def _repr_html_(self) -> str:
+        from bmod.sharing.markup import fit_html
+
+        return fit_html(self)
 
     @property
     def warnings(self) -> list[str]:
@@ -104,9 +115,10 @@ class Fit(Mapping[str, NDArray[Any]]):
 
     def save(self, path: str | PathLike[str] | None = None) -> Path:
         """Write the fit to `path`, or else to a new `fits/MODEL-N.nc`, and return where it is."""
-        from .netcdf import encode  # Deferred, like every use of HDF5: a run need not be saved.
+        from .netcdf import save  # Deferred, like every use of HDF5: a run need not be saved.
 
-        return storage.store(encode(self), path, Path(self.run.model).stem)
+        self.path = save(self, path)
+        return self.path
 
     def export(self, path: str | PathLike[str], format: str | None = None) -> list[Path]:
         """Write the draws for other programs, and return the files that hold them.
@@ -117,6 +129,24 @@ class Fit(Mapping[str, NDArray[Any]]):
         from .export import export  # Deferred with polars.
 
         return export(self, path, format)
+
+    def plot(self, kind: str = "densities", variables: str | Iterable[str] | None = None) -> "Figure":
+        """One kind of plot from the report, as a matplotlib figure.
+
+        The kinds are "densities", "intervals", "predictive", "chains", "pairs", "elbo", "calibration"
+        and "uncertainty". Without `variables`, it shows what the report would.
+        """
+        from bmod.sharing.plots import plot
+
+        return plot(self, kind, variables)
+
+    def report(self, path: str | PathLike[str], title: str | None = None) -> Path:
+        """Write one HTML page about the fit, which needs no other file and no network."""
+        from bmod.sharing.report import page
+
+        with storage.replacing(path) as unfinished:
+            unfinished.write_text(page(self, title), "utf-8", "backslashreplace")
+        return Path(path)
 
     def to_arviz(self) -> Any:
         """The groups of the fit file as `InferenceData`, or from ArviZ 1 on as a `DataTree`."""

@@ -2,11 +2,11 @@
 
 import math
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,10 @@ from bmod.sampling.workers import usable_cores
 
 from .records import Variable
 from .table import format_table
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
 
 GOOD_R_HAT, GOOD_ESS = 1.01, 400
 
@@ -48,10 +52,18 @@ class Summary(Mapping[str, dict[str, float]]):
     """`summary["theta[1]"]["mean"]`. It prints as a table that fits the screen."""
 
     def __init__(
-        self, variables: Mapping[str, Variable], threads: int | None = None, markov: bool = True
+        self,
+        variables: Mapping[str, Variable],
+        threads: int | None = None,
+        markov: bool = True,
+        weights: Collection[str] = (),
     ) -> None:
-        """Without `markov`, the figures that judge chains are NaN, and the table leaves them out."""
-        self._variables, self._threads, self._markov = variables, threads, markov
+        """Without `markov`, the figures that judge chains are NaN, and the table leaves them out.
+
+        The `weights` of a network mean nothing one by one, so they are neither printed nor judged.
+        """
+        self._shown = [name for name in variables if name not in weights]
+        self._variables, self._threads, self.markov = variables, threads, markov
         self._rows: dict[str, list[Row]] = {}
 
     def __getitem__(self, element: str) -> dict[str, float]:
@@ -69,23 +81,56 @@ class Summary(Mapping[str, dict[str, float]]):
 
     def judged(self) -> list[Row]:
         """The rows that the verdict rests on: all parameters, and other variables unless they are large."""
-        return [row for name in self._variables if self._is_judged(name) for row in self.rows_of(name)]
+        return [row for name in self._shown if self._is_judged(name) for row in self.rows_of(name)]
 
     def table(self, limit: int | None = None) -> str:
-        """The summary as text. Cut to `limit` rows, it keeps the worst, and the first of each variable."""
-        if limit is None or len(self) <= limit:
-            return format_table(self, self._markov)
+        """The summary as text, cut to `limit` rows."""
+        rows = self.excerpt(len(self) if limit is None else limit)
+        table = [format_table(dict(rows), self.markov)] * bool(rows)
+        return "\n".join([*table, *(f"({remark})" for remark in self.omissions(rows))])
+
+    def omissions(self, excerpt: list[Row]) -> list[str]:
+        """What an excerpt leaves out, in words."""
+        total = sum(map(self._size, self._shown))
+        cut = [f"{len(excerpt)} of {total:,} rows, the worst among them"] * (len(excerpt) < total)
+        return cut + [f"{len(self) - total:,} network weights are not shown"] * (total < len(self))
+
+    def excerpt(self, limit: int) -> list[Row]:
+        """At most `limit` rows, in order: the worst, and the first of each variable."""
+        if sum(map(self._size, self._shown)) <= limit:
+            return [row for name in self._shown for row in self.rows_of(name)]
         groups = [
             self.rows_of(name) if self._is_judged(name) else self._summarise(name, 0, limit)
-            for name in self._variables
+            for name in self._shown
         ]
         rows = [row for group in groups for row in group]
         worst = sorted(rows, key=lambda row: -row.badness)[: max(1, limit // 2)]
         leading = [row for rank in zip_longest(*(group[:limit] for group in groups)) for row in rank if row]
         wanted = [*worst[:1], *(row for row in worst if row.badness > 1), *leading]
         kept = set(list(dict.fromkeys(row.name for row in wanted))[:limit])
-        table = format_table({row.name: row.figures for row in rows if row.name in kept}, self._markov)
-        return f"{table}\n({len(kept)} of {len(self):,} rows, the worst among them)"
+        return [row for row in rows if row.name in kept]
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Every row, indexed by the element's name."""
+        import pandas
+
+        return pandas.DataFrame(self._columns()).set_index("name")
+
+    def to_polars(self) -> "polars.DataFrame":
+        """Every row, with the element's name in the column `name`."""
+        import polars
+
+        return polars.DataFrame(self._columns())
+
+    def _columns(self) -> dict[str, list[Any]]:
+        rows = [row for name in self._variables for row in self.rows_of(name)]
+        figures = {field: [row.figures[field] for row in rows] for field in Diagnostics._fields}
+        return {"name": [row.name for row in rows], **figures}
+
+    def _repr_html_(self) -> str:
+        from bmod.sharing.markup import summary_html
+
+        return summary_html(self)
 
     @cached_property
     def _places(self) -> dict[str, tuple[str, int]]:
@@ -112,7 +157,7 @@ class Summary(Mapping[str, dict[str, float]]):
 
     def _summarise(self, name: str, start: int, stop: int) -> list[Row]:
         draws, axes = self._variables[name].draws, self._variables[name].axes
-        figures = _figures(draws.reshape(*draws.shape[:2], -1)[..., start:stop], self._markov)
+        figures = _figures(draws.reshape(*draws.shape[:2], -1)[..., start:stop], self.markov)
         return [
             Row(
                 element_name(name, draws.shape[2:], position, axes),

@@ -11,8 +11,17 @@ _HEADER = ["", "mean", "sd", f"{_HDI} low", f"{_HDI} high", "MCSE", "bulk ESS", 
 
 
 def format_table(rows: Mapping[str, Mapping[str, float]], markov: bool = True) -> str:
+    return aligned(cells_of(rows, markov))
+
+
+def cells_of(rows: Mapping[str, Mapping[str, float]], markov: bool = True) -> list[list[str]]:
+    """The header, and then the text of each row."""
     lines = [_HEADER, *([name, *_cells(**figures)] for name, figures in rows.items())]
-    lines = lines if markov else [line[: _HEADER.index("MCSE")] for line in lines]
+    return lines if markov else [line[: _HEADER.index("MCSE")] for line in lines]
+
+
+def aligned(lines: list[list[str]]) -> str:
+    """The first column to the left, and the others to the right."""
     first, *widths = (max(map(_width, column)) for column in zip(*lines, strict=True))
     return "\n".join(
         "  ".join([name + " " * (first - _width(name)), *map(str.rjust, cells, widths)]).rstrip()

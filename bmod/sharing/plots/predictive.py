@@ -1,0 +1,117 @@
+"""Whether the model could have made its data, and how far its predictions can be trusted."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from bmod.plugins import Array
+from bmod.plugins.diagnostics import HDI_PROBABILITY
+
+from .curves import TAILS, density, drawable, evenly, few_integers, window
+from .panels import BLUE, GREY, INK, PALE_BLUE, RED, Panel, label_ticks, name_axes, without_scale
+from .subject import Subject, affordable
+
+_MOST_OUTCOMES, _MOST_REPLICATES, _MOST_CURVES = 4, 1000, 25
+_MOST_ROWS, _MOST_POINTS = 120, 600
+_LEVELS = np.linspace(0, 1, 21)
+_BINS = 10
+_HEIGHT = 215
+
+
+def checks(subject: Subject) -> list[Panel]:
+    fit = subject.fit
+    observed = fit.observed()
+    count = affordable(sum(each.size for each in observed.values()), _MOST_REPLICATES)
+    replicated = fit.posterior_predictive(draws=count, seed=0)
+    panels = []
+    for name in list(replicated)[:_MOST_OUTCOMES]:
+        values = observed[name].ravel()
+        copies = replicated[name].reshape(-1, values.size) if values.size else np.empty((1, 0))
+        usable = np.isfinite(values) & np.isfinite(copies).all(axis=0)
+        if usable.any():
+            panels += _of_outcome(name, values[usable], copies[:, usable], fit.labels.get(name, ()))
+    return panels
+
+
+def _of_outcome(name: str, values: Array, copies: Array, labels: Sequence[str]) -> list[Panel]:
+    draw = partial(_draw_shares, labels) if few_integers(values) else _draw_densities
+    whole = Panel(name, partial(draw, values, copies), "observed and simulated", height=_HEIGHT)
+    if values.min() >= 0 and values.max() <= 1 and np.isin(copies, (0, 1)).all():
+        chances = copies.mean(axis=0)
+        groups = np.array_split(np.argsort(chances), min(_BINS, max(1, len(values) // 10)))
+        curve = np.array([(chances[group].mean(), values[group].mean()) for group in groups])
+        return [whole, _calibration(name, curve, "predicted probability", "rows grouped by their prediction")]
+    if labels:  # The numbers of the levels need not have an order.
+        return [whole]
+    # Where each value lies among its copies. Ties are spread evenly, so that counts are uniform too.
+    ties = np.random.default_rng(0).random(len(values)) * ((copies == values).sum(axis=0) + 1)
+    offsets = np.abs(((copies < values).sum(axis=0) + ties) / (len(copies) + 1) - 0.5)
+    curve = np.array([(level, np.mean(offsets <= level / 2)) for level in _LEVELS])
+    covered = f"{np.mean(offsets <= HDI_PROBABILITY / 2):.0%} within their {HDI_PROBABILITY:.0%} interval"
+    return [
+        whole,
+        Panel(name, partial(_draw_rows, values, copies), "row by row", height=_HEIGHT),
+        _calibration(name, curve, "probability of the interval", covered),
+    ]
+
+
+def _draw_densities(values: Array, copies: Array, axes: Axes) -> None:
+    shown = copies[evenly(len(copies), _MOST_CURVES)]
+    (low, high), (least, most) = window(values, 0.15), window(shown, 0.05)
+    low, high = max(min(low, least), 2 * low - high), min(max(high, most), 2 * high - low)
+    for copy in shown:
+        axes.plot(*density(drawable(copy), low, high), color=BLUE, alpha=0.22, linewidth=0.8)
+    axes.plot(*density(values, low, high), color=INK, linewidth=1.8)
+    axes.set(xlim=(low, high), ylim=(0, None))
+    without_scale(axes)
+
+
+def _draw_shares(labels: Sequence[str], values: Array, copies: Array, axes: Axes) -> None:
+    least, most = np.clip(np.quantile(copies, [0.005, 0.995]).round(), values.min() - 5, values.max() + 5)
+    levels = np.arange(min(least, values.min()), max(most, values.max()) + 1)
+    shares = np.array([(copies == level).mean(axis=1) for level in levels])
+    low, high = np.quantile(shares, TAILS, axis=1)
+    axes.bar(levels, high - low, 0.6, low, color=PALE_BLUE)
+    axes.hlines(shares.mean(axis=1), levels - 0.3, levels + 0.3, BLUE, linewidth=1)
+    axes.plot(levels, [np.mean(values == level) for level in levels], "o", color=INK, markersize=4)
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+    if len(labels) == len(levels):
+        label_ticks(axes, "x", [*levels], labels)
+        axes.tick_params("x", labelrotation=90 * (sum(map(len, labels)) > 30))
+
+
+def _draw_rows(values: Array, copies: Array, axes: Axes) -> None:
+    kept = np.argsort(copies.mean(axis=0))[evenly(len(values), _MOST_ROWS)]
+    (low, high), seen = np.quantile(copies[:, kept], TAILS, axis=0), values[kept]
+    places, outside = np.arange(len(kept)), (seen < low) | (seen > high)
+    axes.vlines(places, low, high, PALE_BLUE, linewidth=min(6, 170 / len(kept)))
+    for which, colour in ((~outside, INK), (outside, RED)):
+        axes.plot(places[which], seen[which], "o", color=colour, markersize=3, markeredgewidth=0)
+    axes.set_xticks([])
+    name_axes(axes, "rows, in the order of their prediction")
+
+
+def _calibration(title: str, curve: Array, stated: str, note: str, across: int = 3) -> Panel:
+    def draw(axes: Axes) -> None:
+        axes.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")
+        axes.plot(*curve.T, "o-", color=BLUE, linewidth=1.5, markersize=3)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(PercentFormatter(1, 0))
+        name_axes(axes, stated, "share that came true")
+
+    return Panel(title, draw, note, across, _HEIGHT)
+
+
+def held_out(subject: Subject) -> list[Panel]:
+    if (curve := subject.fit.extras.get("calibration")) is None:
+        return []
+    return [_calibration("Calibration", curve, "stated probability", "on held-out rows", across=2)]
+
+
+def uncertainty(subject: Subject) -> list[Panel]:
+    return []
