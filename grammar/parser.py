@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from lark import Lark, Token, UnexpectedToken
+from lark import Lark, Token, Tree, UnexpectedToken
 
 from . import ast, syntax_errors
 from .lines import with_statement_ends
@@ -14,7 +14,7 @@ from .source import Source, Span
 from .tables import lark_parser
 from .tokens import Word, read_source, words
 
-__all__ = ["is_short_form", "parse", "parse_short", "read_source"]
+__all__ = ["is_short_form", "parse", "parse_short", "read_source", "syntax_tree", "tokens_of"]
 
 _NOT_CODE = re.compile(r'//.*|/\*[\s\S]*?\*/|#(?!include\b).*|"[^"\n]*"')
 _BLOCK = re.compile(r"\b(data|parameters|model|quantities)\s*\{|^\s*(?!functions\b)\w+\s*\{")
@@ -37,7 +37,7 @@ def is_short_form(source: Source) -> bool:
 
 def parse(source: Source) -> ast.Program:
     """The program in block form, or a `CompileError`."""
-    blocks = _parts(source, "program", _without_hash_comments(words(lark_parser(), source)))
+    blocks = _parts(source, "program", tokens_of(source, is_short=False))
     program = ast.Program(Span(source, 0, len(source.text)), blocks)
     for earlier, later in pairwise(program.blocks):
         if ast.BLOCKS.index(earlier.name) >= ast.BLOCKS.index(later.name):
@@ -48,11 +48,25 @@ def parse(source: Source) -> ast.Program:
 
 def parse_short(source: Source) -> ast.ShortProgram:
     """The program in short form, or a `CompileError`."""
-    items = _parts(source, "short_program", with_statement_ends(words(lark_parser(), source)))
+    items = _parts(source, "short_program", tokens_of(source, is_short=True))
     body = tuple(each for item in items for each in (item if isinstance(item, tuple) else [item]))
     program = ast.ShortProgram(Span(source, 0, len(source.text)), body)
     refuse_deep_nesting(program)
     return program
+
+
+def tokens_of(source: Source, is_short: bool) -> Iterator[Word]:
+    """What the parser of either form is fed."""
+    return (with_statement_ends if is_short else _without_hash_comments)(words(lark_parser(), source))
+
+
+def syntax_tree(tokens: Iterable[Word], is_short: bool) -> Tree[Word]:
+    """Of tokens that are known to parse: a node for each rule of the grammar, with every token."""
+    state = lark_parser(concrete=True).parse_interactive(start="short_program" if is_short else "program")
+    for word in tokens:
+        state.feed_token(word)
+    tree: Tree[Word] = state.feed_token(Token("$END", ""))
+    return tree
 
 
 def _without_hash_comments(stream: Iterable[Word]) -> Iterator[Word]:

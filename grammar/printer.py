@@ -1,22 +1,18 @@
-"""From an AST back to the text of a Stan program."""
+"""From an AST back to the words of a Stan program, which the formatter then lays out."""
 
-import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from . import ast
+from .formatting import formatted
+from .source import Source
 
 _LEVELS = ("?", "||", "&&", "== !=", "< <= > >=", "+ -", "* / % .* ./", "%/% \\", "prefix", "^ .^", "postfix")
 _BINDING = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
 _BRACKETS = {"array": ("{", "}"), "row": ("[", "]"), "tuple": ("(", ")")}
 
 
-_wrap = textwrap.TextWrapper(
-    100, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
-).wrap
-
-
 def program_text(program: ast.Program) -> str:
-    return "".join(f"{line}\n" for block in program.blocks for line in _braced(block.name, block.body))
+    return formatted(Source("program", " ".join(_braced(block.name, block.body) for block in program.blocks)))
 
 
 def expression_text(node: ast.Expression | ast.Slice | ast.Text | None, binding: int = 0) -> str:
@@ -58,7 +54,8 @@ def _expression(node: ast.Node | None) -> tuple[str, int]:
             text = f"{expression_text(node.first, 1)}:{expression_text(node.last, 1)}"
         case ast.Collection():
             opening, closing = _BRACKETS[node.kind]
-            text = opening + _listed(node.elements) + closing
+            comma = "," * (node.kind == "tuple" and len(node.elements) == 1)
+            text = opening + _listed(node.elements) + comma + closing
         case ast.Projection():
             text = f"{expression_text(node.operand, tightest)}.{node.slot}"
         case ast.TargetValue():
@@ -73,51 +70,48 @@ def _listed(nodes: Iterable[ast.Expression | ast.Slice | ast.Text | None]) -> st
     return ", ".join(map(expression_text, nodes))
 
 
-def _type(node: ast.Type) -> str:
+def type_text(node: ast.Type) -> str:
     bounds = ", ".join(f"{b.name.text}={expression_text(b.value, _BINDING['+'])}" for b in node.bounds)
     return (
         f"array[{_listed(node.dims)}] " * bool(node.dims)
         + node.base
-        + f"({', '.join(map(_type, node.members))})" * bool(node.members)
+        + f"({', '.join(map(type_text, node.members))}{',' * (len(node.members) == 1)})" * bool(node.members)
         + f"<{bounds}>" * bool(bounds)
         + f"[{_listed(node.sizes)}]" * bool(node.sizes)
     )
 
 
-def _braced(head: str, body: Iterable[ast.Statement]) -> list[str]:
-    return [f"{head} {{".lstrip(), *(f"  {line}" for each in body for line in _statement(each)), "}"]
+def _braced(head: str, body: Iterable[ast.Statement]) -> str:
+    return f"{head} {{ {' '.join([_statement(each) for each in body])} }}"
 
 
-def _under(head: str, body: ast.Statement) -> list[str]:
+def _under(head: str, body: ast.Statement) -> str:
     return _braced(head, body.body if isinstance(body, ast.Scope) and not body.profile else [body])
 
 
-def _statement(node: ast.Statement) -> Iterator[str]:
+def _statement(node: ast.Statement) -> str:
     text = expression_text
     match node:
         case ast.Function():
-            parameters = (f"{'data ' * p.data_only}{_type(p.type)} {p.name.text}" for p in node.parameters)
-            head = f"{_type(node.result)} {node.name.text}({', '.join(parameters)})"
-            yield from _under(head, node.body) if node.body else [f"{head};"]
-        case ast.Scope():
-            yield from _braced(f"profile({text(node.profile)})" if node.profile else "", node.body)
-        case ast.If():
-            lines = _under(f"if ({text(node.condition)})", node.then)
-            if other := node.otherwise:
-                first, *rest = _statement(other) if isinstance(other, ast.If) else _under("", other)
-                lines[-1:] = [f"}} else {first}", *rest]
-            yield from lines
-        case ast.While():
-            yield from _under(f"while ({text(node.condition)})", node.body)
-        case ast.For():
-            yield from _under(
-                f"for ({node.name.text} in {text(node.first, 1)}:{text(node.last, 1)})", node.body
+            parameters = (
+                f"{'data ' * p.data_only}{type_text(p.type)} {p.name.text}" for p in node.parameters
             )
+            head = f"{type_text(node.result)} {node.name.text}({', '.join(parameters)})"
+            return _under(head, node.body) if node.body else f"{head};"
+        case ast.Scope():
+            return _braced(f"profile({text(node.profile)})" if node.profile else "", node.body)
+        case ast.If(otherwise=other):
+            first = _under(f"if ({text(node.condition)})", node.then)
+            if other is None:
+                return first
+            return f"{first} else {_statement(other) if isinstance(other, ast.If) else _under('', other)}"
+        case ast.While():
+            return _under(f"while ({text(node.condition)})", node.body)
+        case ast.For():
+            return _under(f"for ({node.name.text} in {text(node.first, 1)}:{text(node.last, 1)})", node.body)
         case ast.ForEach():
-            yield from _under(f"for ({node.name.text} in {text(node.container)})", node.body)
-        case _:
-            line = f"{_simple_statement(node)};"
-            yield from [line] if '"' in line else _wrap(line)
+            return _under(f"for ({node.name.text} in {text(node.container)})", node.body)
+    return f"{_simple_statement(node)};"
 
 
 def _simple_statement(node: ast.Statement) -> str:
@@ -125,7 +119,7 @@ def _simple_statement(node: ast.Statement) -> str:
     match node:
         case ast.Declaration():
             variables = (v.name.text + f" = {text(v.value)}" * bool(v.value) for v in node.variables)
-            return f"{_type(node.type)} {', '.join(variables)}"
+            return f"{type_text(node.type)} {', '.join(variables)}"
         case ast.Assignment():
             return f"{text(node.place)} {node.operator} {text(node.value)}"
         case ast.Increment():

@@ -16,10 +16,11 @@ from .builder import Builder
 _building = threading.Lock()
 
 
-def load_or_build() -> lark.Lark:
+def load_or_build(concrete: bool = False) -> lark.Lark:
+    """With `concrete`, it makes Lark's own trees, which keep every token, in place of the AST."""
     grammar = Path(__file__).with_name("bmod.lark").read_text(encoding="utf-8")
     key = sha256(f"{grammar} {lark.__version__} {sys.version_info[:2]}".encode()).hexdigest()
-    name = f"parser-{key[:16]}"
+    name = f"{'concrete-' * concrete}parser-{key[:16]}"
     if saved := cache.read(name):
         return lark.Lark.load(io.BytesIO(saved))
     with _building:
@@ -29,7 +30,7 @@ def load_or_build() -> lark.Lark:
             lexer="basic",
             start=["program", "short_program", "directive"],
             keep_all_tokens=True,  # Spans run from the first token of a rule to its last.
-            transformer=Builder(),
+            transformer=None if concrete else Builder(),
         )
     parser.save(tables := io.BytesIO())
     cache.write(name, tables.getvalue())

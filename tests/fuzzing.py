@@ -27,19 +27,23 @@ from bmod.compiler.library import OVERLOADS
 from bmod.compiler.lowering import lower
 from bmod.data import NoDataError
 from bmod.grammar import ast
+from bmod.grammar.formatting import formatted
 from bmod.grammar.nesting import room_to_recurse
 from bmod.grammar.parser import is_short_form, parse, parse_short
 from bmod.grammar.source import Source
+from bmod.grammar.tokens import decoded
 
 ROOT = Path(__file__).parents[1]
 TOKEN = re.compile(r'"[^"\n]*"|[A-Za-z]\w*|\d[\d.]*(?:e-?\d+)?|%/%|\.?[-+*/^<>=!]=?|&&|\|\||\s+|.')
-NUMBERS = "0 1 2 3 -1 33 0.0 0.5 1e308 1e-320 1e999 2147483647 2147483648 1_0 2i".split()
-OPERATORS = "+ - * / % ^ .* ./ .^ %/% \\ == != < >= && || = += .*= ~ , : |".split()
+NUMBERS = "0 1 2 3 -1 33 0.0 0.5 1e308 1e-320 1e999 2147483647 2147483648 1_0 2i".split()  # noqa: SIM905
+OPERATORS = "+ - * / % ^ .* ./ .^ %/% \\ == != < >= && || = += .*= ~ , : |".split()  # noqa: SIM905
 TYPES = [*ast.TYPES, "complex", "complex_vector", "void", "array[2] int", "array[0] real", "tuple(real, int)"]
-WRAPPERS = """-@ | !@ | @' | (@) | [@] | {@} | [@, @] | {@, @} | (@, @) | (@, @).2 | @[1] | @[:] | @[2:1] | @[1, 1]
+WRAPPERS = """
+    -@ | !@ | @' | (@) | [@] | {@} | [@, @] | {@, @} | (@, @) | (@, @).2 | @[1] | @[:] | @[2:1] | @[1, 1]
     | @[{1, 1}] | @[row] | @.1 | (@ ? @ : @) | sum(@) | size(@) | log(@) | @ * @ | @ + 1i | to_vector(@)
-    | rep_vector(@, 0) | [] | "a" | row | target() | levels(@) | mean(@) | @ == "a" | not_a_number()"""
-HEADERS = "if (@) | while (0 < -1) | for (i in 1:@) | for (i in @) | if (@) print(@); else".split(" | ")
+    | rep_vector(@, 0) | [] | "a" | row | target() | levels(@) | mean(@) | @ == "a" | not_a_number()
+"""
+HEADERS = "if (@) | while (0 < -1) | for (i in 1:@) | for (i in @) | if (@) print(@); else".split(" | ")  # noqa: SIM905
 CHARACTERS = ["\0", "\r", "\f", "\t", "\n", "é", "😀", "\u2028", "٣", "#", '"', "/*", "*/", "//", "#include "]
 VALUES = [
     None,
@@ -183,6 +187,47 @@ def with_other_cell(text, rng):
     return "".join(",".join(row) + "\n" for row in rows)
 
 
+def respaced(text, rng):
+    """The same words, with other white space and more comments between them."""
+    gaps = [
+        " ",
+        "\n",
+        "\n\n\t",
+        " // a\n",
+        "\n// b\n\n",
+        " /* c */ ",
+        "/* d */\n",
+        "\n  /* e\n   f */",
+        " " * 80,
+    ]
+    chance = rng.choice([0.01, 0.05, 0.3])
+    return re.sub(
+        r'//.*|#.*|"[^"\n]*"|[\w.]+|[][(){},;]',
+        lambda word: word[0] + (rng.choice(gaps) if rng.random() < chance else ""),
+        text,
+    )
+
+
+def check_formatting(source):
+    """If it parses, formatting keeps its tree and its comments, and formatting again changes nothing."""
+    read = parse_short if is_short_form(source) else parse
+    try:
+        tree = read(source)
+    except bmod.BmodError:
+        return False
+    once = Source(source.name, formatted(source))
+    with room_to_recurse():
+        assert read(once) == tree
+    assert "".join(once.text.split()) == "".join(source.text.split())
+    assert comments(once.text) == comments(source.text)
+    assert formatted(once) == once.text
+    return True
+
+
+def comments(text):
+    return [each.split() for each in re.findall(r'"[^"\n]*"|//.*|#.*|/\*[\s\S]*?\*/', text)]
+
+
 def attempt(case, folder, evaluate):
     """How far the case got. Anything but a `BmodError` that can be shown is raised."""
     model, data = folder / "model.bmod", folder / f"data{case.ending}"
@@ -228,6 +273,9 @@ def main(seconds, seed, *folders):
         case = mangled(pools[seed % len(pools)], seed)
         try:
             signal.setitimer(signal.ITIMER_PROF, 8)
+            if seed % 5 == 0:
+                case = case._replace(model=respaced(case.model, random.Random(seed)))
+                check_formatting(decoded("model", case.model.encode()))
             outcome = attempt(case, folder, evaluate=seed % 7 == 0)
         except (Exception, TooSlow) as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]

@@ -7,7 +7,7 @@ from bmod.grammar.source import Source, Span
 
 TIDY = """\
 functions {
-  real f(data array[, ] real x, int n);
+  real f(data array[,] real x, int n);
   void g() {
     return;
   }
