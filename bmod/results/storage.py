@@ -1,9 +1,7 @@
 """Where a fit is saved, and how it gets there whole or not at all."""
 
-import errno
 import os
 import re
-import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +9,7 @@ from itertools import count
 from os import PathLike
 from pathlib import Path
 
+from bmod.grammar import files
 from bmod.grammar.errors import BmodError
 
 _DEFAULT_FOLDER = Path("fits")
@@ -25,7 +24,7 @@ class FitFileError(BmodError):
 def check_writable(path: Destination) -> None:
     """Raise now what `store` would raise after a long run, and leave nothing behind."""
     with _reported(path):
-        folder = _DEFAULT_FOLDER.absolute() if path is None else _replaceable(path).parent
+        folder = _DEFAULT_FOLDER.absolute() if path is None else files.replaceable(path).parent
         nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
         tempfile.TemporaryFile(dir=nearest).close()
 
@@ -35,7 +34,7 @@ def store(content: bytes, path: Destination, model: str) -> Path:
         with replacing(path) as unfinished:
             unfinished.write_bytes(content)
         return Path(path)
-    with _reported(path), _temporary_in(_DEFAULT_FOLDER) as unfinished:
+    with _reported(path), files.temporary_in(_DEFAULT_FOLDER) as unfinished:
         unfinished.write_bytes(content)
         return unfinished.replace(_claim_new_name(_DEFAULT_FOLDER, model))
 
@@ -43,33 +42,8 @@ def store(content: bytes, path: Destination, model: str) -> Path:
 @contextmanager
 def replacing(path: str | PathLike[str]) -> Iterator[Path]:
     """A file to write, which takes the place of `path` once it is whole."""
-    with _reported(path):
-        real = _replaceable(path)
-        with _temporary_in(real.parent) as unfinished:
-            yield unfinished
-            unfinished.replace(real)
-
-
-@contextmanager
-def _temporary_in(folder: Path) -> Iterator[Path]:
-    folder.mkdir(parents=True, exist_ok=True)
-    unfinished = folder / f".bmod-{secrets.token_hex(8)}.tmp"
-    try:
+    with _reported(path), files.replacing(path) as unfinished:
         yield unfinished
-    finally:
-        unfinished.unlink(missing_ok=True)
-
-
-def _replaceable(path: str | PathLike[str]) -> Path:
-    real = Path(os.path.realpath(path))
-    with suppress(FileNotFoundError):
-        real.stat()
-        # A rename would replace even a device such as /dev/null, or a read-only file.
-        if not real.is_file():
-            raise OSError(errno.EINVAL, "it is a folder" if real.is_dir() else "it is not a regular file")
-        if not os.access(real, os.W_OK):
-            raise OSError(errno.EACCES, "it is read-only")
-    return real
 
 
 def _claim_new_name(folder: Path, model: str) -> Path:
