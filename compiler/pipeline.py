@@ -10,6 +10,7 @@ from .ir import Buffer, Const, Expr, check
 from .ir import statements as ir
 from .ir.analysis import Name
 from .ir.builder import building, emit
+from .ir.intervals import Values
 from .lowering import Lowered
 from .passes import (
     compress_rows,
@@ -21,6 +22,7 @@ from .passes import (
     redirect_sums,
     share_primitives,
     simplify,
+    split_among_threads,
     split_buffers,
     stage,
     vectorise,
@@ -48,11 +50,17 @@ def split_batched(program: Lowered, known: Known) -> tuple[Batched, ir.Block, ir
 
 
 def density(
-    program: Lowered, late: ir.Block, known: Mapping[Expr, Expr], width: int, gradient: bool
+    program: Lowered,
+    late: ir.Block,
+    known: Mapping[Expr, Expr],
+    width: int,
+    gradient: bool,
+    values: Values = lambda _: None,
 ) -> tuple[tuple[Buffer, ...], ir.Block]:
     """The arguments and body of the function that samplers call.
 
     `known` has constants for any results of `prepare`; without them, the code serves any data set.
+    `values` may know the range of the integers in a buffer.
     """
     position, target = program.position, program.target
     shape = tuple(known.get(size, size) for size in position.shape)
@@ -61,7 +69,9 @@ def density(
     block = prune(simplify(hoist(block)), [target])
     if gradient:
         block = differentiate(vectorise(block, width), copy, target, adjoint)
-    block = finished(block, [target, adjoint], target, width)
+    block = split_among_threads(
+        finished(block, [target, adjoint], target, width, known), known, values, width
+    )
 
     # The caller's arrays have no padding, so the work is on copies.
     point, value, slope = (
@@ -97,9 +107,15 @@ def silent(block: ir.Block, known: Mapping[Expr, Expr], results: Sequence[Name])
     return hoist(prune(_in_cells(simplify(block, known)), results))
 
 
-def finished(block: ir.Block, results: Sequence[Name], target: Buffer, width: int) -> ir.Block:
+def finished(
+    block: ir.Block,
+    results: Sequence[Name],
+    target: Buffer,
+    width: int,
+    known: Mapping[Expr, Expr] | None = None,
+) -> ir.Block:
     """The last passes, for code that runs at every step of a sampler."""
-    return _expanded(multiply_logarithms(_vectorised(block, results, width), target), results)
+    return _expanded(multiply_logarithms(_vectorised(block, results, width, known), target), results)
 
 
 def plain(block: ir.Block) -> ir.Block:
@@ -107,8 +123,10 @@ def plain(block: ir.Block) -> ir.Block:
     return maths.expand(blas.expand_small(block))
 
 
-def _vectorised(block: ir.Block, results: Sequence[Name], width: int) -> ir.Block:
-    return vectorise(hoist(prune(simplify(blas.expand_small(block)), results)), width)
+def _vectorised(
+    block: ir.Block, results: Sequence[Name], width: int, known: Mapping[Expr, Expr] | None = None
+) -> ir.Block:
+    return vectorise(hoist(prune(simplify(blas.expand_small(block), known), results)), width)
 
 
 def _expanded(block: ir.Block, results: Sequence[Name]) -> ir.Block:

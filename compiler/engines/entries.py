@@ -41,6 +41,9 @@ class Entry(ABC):
             self.raise_fault(status, x)
         return self._value.item(), np.zeros_like(self._x) if status else self._gradient.copy()
 
+    def use_threads(self, count: int) -> None:  # noqa: B027
+        """Let each call share its long loops among `count` threads, if the engine can. No result changes."""
+
     @abstractmethod
     def cancel(self) -> None: ...
 
@@ -55,6 +58,9 @@ class NativeEntry(Entry):
         """`explain` words a fault, which the optimised function does not. It also keeps that code alive."""
         super().__init__(dim, function, context.address)
         self._context, self._explain = context, explain
+
+    def use_threads(self, count: int) -> None:
+        self._context.use_threads(count)
 
     def cancel(self) -> None:
         self._context.cancel()

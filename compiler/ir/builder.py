@@ -102,6 +102,8 @@ def _bound(value: Op) -> None:
                 value.low, value.high = value.low + low, value.high + high
         case Op("select", (Op("less", (a, b)), then, otherwise)) if (b, a) == (then, otherwise):
             value.low, value.high = max(a.low, b.low), max(a.high, b.high)
+        case Op("select", (Op("less", (a, b)), then, otherwise)) if (a, b) == (then, otherwise):
+            value.low, value.high = min(a.low, b.low), min(a.high, b.high)
         case Op("select", (_, then, otherwise)):
             value.low, value.high = min(then.low, otherwise.low), max(then.high, otherwise.high)
         case Op("multiply", (a, b)) if min(a.low, b.low) >= 0 and max(a.high, b.high) <= 2**31:
@@ -201,7 +203,7 @@ def repeat() -> Iterator[Buffer]:
     going = cell(True, "going")
     with BUILDER.get().block() as body:
         yield going
-    emit(ir.While(going, tuple(body)))
+    emit(ir.While(going, tuple(body), site().span))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from . import statements as ir
 from .linear import Linear
 from .operations import OPERATIONS
-from .values import Const, Expr
+from .values import Const, Counter, Expr, Op
 
 _UNKNOWN_COUNT = 10  # The guess for a size or a number of rounds that is known only at run time.
 _PRIMITIVE_LANES = 4
@@ -21,6 +21,12 @@ def operations(block: ir.Block, known: Mapping[Expr, Expr] | None = None) -> flo
             return max(form.constant + sum(k * known[term].low for term, k in form.terms.items()), 0)
         if isinstance(value, Const):
             return max(value.value, 0)
+        if (
+            value.high < 2**31
+            and not any(isinstance(term, Counter) for term in form.terms)
+            and isinstance(value, Op)
+        ):
+            return max(value.high, 0)  # Such as the length of a block, which all but the last one reach.
         return max(value.high / 2, 1) if value.high < 2**20 else _UNKNOWN_COUNT
 
     def cost(statement: ir.Statement) -> float:

@@ -67,6 +67,7 @@ class _Printer:
                 return f"{self.place(buffer, index)} {sign} {self.name(value)}"
             case ir.For(counter, _, backward, lanes):
                 manner = " backward" * backward + f" in {lanes} lanes" * (lanes > 1)
+                manner += " on threads" * statement.threaded
                 return f"for {self.name(counter)} < {self.name(counter.count)}{manner}:"
             case ir.While(going):
                 return f"while {self.name(going)}:"

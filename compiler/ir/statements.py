@@ -151,7 +151,7 @@ class Accumulate(Write):
 
 
 class Multiply(Write):
-    """`cell *= value`, in a SIMD loop. Only the last pass makes these."""
+    """`cell *= value`, in a SIMD loop. Only a late pass makes these."""
 
 
 @record
@@ -161,6 +161,7 @@ class For(Statement):
     backward: bool = False
     lanes: int = 1  # How many iterations run at once, in SIMD.
     span: Span | None = None
+    threaded: bool = False  # Whether threads share the iterations. Only the last pass makes these.
 
     @property
     def operands(self) -> tuple[Expr, ...]:
@@ -181,6 +182,7 @@ class While(Statement):
 
     going: Buffer
     body: Block
+    span: Span | None = None
 
     @property
     def reads(self) -> tuple[Buffer, ...]:

@@ -11,6 +11,7 @@ from .sizes import specialise_sizes
 from .split import split_buffers
 from .staging import stage
 from .sums import redirect_sums
+from .threads import split_among_threads
 from .vectorise import vectorise
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "share_primitives",
     "simplify",
     "specialise_sizes",
+    "split_among_threads",
     "split_buffers",
     "stage",
     "vectorise",

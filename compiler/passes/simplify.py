@@ -95,7 +95,7 @@ class _Replay:
                 self.loop(statement)
             case ir.While(going, body):
                 self.forget(statement)
-                emit(ir.While(self.buffer(going), record(lambda: self.nested(body))))
+                emit(ir.While(self.buffer(going), record(lambda: self.nested(body)), statement.span))
             case ir.If(condition, then, otherwise) if isinstance(known := self.value(condition), Const):
                 self.block(then if known.value else otherwise)
             case ir.If(condition, then, otherwise):

@@ -3,20 +3,18 @@
 With a constant size, a row's inner loops unroll and its buffers become cells, so rows can run in SIMD.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from ..ir import statements as ir
 from ..ir.analysis import with_arguments
 from ..ir.builder import building, emit, when
-from ..ir.values import Buffer, Const
+from ..ir.intervals import Values
+from ..ir.values import Const
 from .simplify import simplify
 
 _LARGEST_SIZE = 8
 _MOST_COPIES = 4
 _FEWEST_ROWS = 64
-
-Values = Callable[[Buffer], range | None]
 
 
 def specialise_sizes(block: ir.Block, values: Values) -> ir.Block:

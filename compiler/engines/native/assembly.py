@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from ...ir.operations import OPERATIONS
-from ...ir.values import Const, Kind, Op
+from ...ir.values import Buffer, Const, Expr, Kind, Op
 
 TYPES: dict[Kind, str] = {float: "double", int: "i64", bool: "i1"}
 
@@ -41,6 +41,10 @@ _CASTS = {
 
 def type_name(kind: Kind, lanes: int = 1) -> str:
     return TYPES[kind] if lanes == 1 else f"<{lanes} x {TYPES[kind]}>"
+
+
+def type_of(name: Expr | Buffer) -> str:
+    return "ptr" if isinstance(name, Buffer) else TYPES[name.kind]
 
 
 def suffix(kind: Kind, lanes: int) -> str:

@@ -44,12 +44,22 @@ class _Host:
         self.fault: BaseException | None = None
         self.on_restart: Callable[[], None] = lambda: None
         self._regions: dict[Field, NDArray[Any]] = {}
+        self.helpers: list[_Host] = []
         for region in REGIONS:
             self._resize(region, _FIRST_SIZE + heap * (region == Field.HEAP))
 
     def _resize(self, region: Field, size: int) -> None:
         memory = self._regions[region] = padded(min(size, self.limit) // 8)
-        self.fields[region : region + 2] = memory.ctypes.data, memory.ctypes.data + memory.nbytes
+        start = memory.ctypes.data
+        self.fields[region : region + 3] = start, start + memory.nbytes, start
+
+    def new_helper(self) -> "_Host":
+        """Its regions are as large as these, so that a block fits on any thread."""
+        helper = _Host(self.tables, self.limit, 0)
+        helper.fields[: Field.HEAP] = self.fields[: Field.HEAP]
+        for region, memory in self._regions.items():
+            helper._resize(region, memory.nbytes)
+        return helper
 
     def serve(self, number: int, address: int) -> int:
         try:
@@ -66,7 +76,8 @@ class _Host:
         if region is None or self._regions[region].nbytes >= self.limit // 8 * 8:
             return 1
         try:
-            self._resize(region, _GROWTH * self._regions[region].nbytes)
+            for host in (*self.helpers, self):
+                host._resize(region, _GROWTH * self._regions[region].nbytes)
         except MemoryError:
             self.limit = self._regions[region].nbytes
             return 1
@@ -106,8 +117,18 @@ class Context:
         if rewind:
             self._host.on_restart = partial(setattr, generator, "state", generator.state)
 
+    def use_threads(self, count: int) -> None:
+        """Share the threaded loops of the routines compiled so far among `count` threads, the caller included."""
+        if self._host.tables.has_threads:
+            from .crew import Crew  # Deferred: most models have no such loop.
+
+            helpers = [self._host.new_helper() for _ in range(count - 1)]
+            self._crew = Crew([each.fields.ctypes.data for each in helpers]) if helpers else None
+            self._host.helpers, self._fields[Field.CREW] = helpers, self._crew.address if self._crew else 0
+
     def cancel(self) -> None:
-        self._fields[Field.CANCELLED] = 1
+        for host in (self._host, *self._host.helpers):
+            host.fields[Field.CANCELLED] = 1
 
     @property
     def cancelled(self) -> bool:

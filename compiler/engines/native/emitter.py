@@ -1,4 +1,4 @@
-"""Statements as LLVM text, one iteration at a time. Loops with lanes go to `simd`.
+"""Statements as LLVM text, one iteration at a time. Loops with lanes go to `simd`, and threaded ones to `tasks`.
 
 Every routine is `i32 (ptr context, ptr, ...)`, with one pointer for each of its argument buffers, and
 returns 0 or the status of a fault.
@@ -7,14 +7,14 @@ returns 0 or the status of a fault.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Sequence, Set
 from functools import cached_property
 
 from ...ir import statements as ir
 from ...ir.analysis import Name
 from ...ir.values import Buffer, Const, Index, Kind
-from . import blas, simd
-from .assembly import TYPES, Function, literal
+from . import blas, simd, tasks
+from .assembly import TYPES, Function, literal, type_of
 from .layout import CANCELLED, DEEPEST_RECURSION, GROW, OUT_OF_MEMORY, REGIONS, Field, Tables
 
 _LONG_LOOP = 1000  # A loop that may be longer looks for a cancellation in each iteration.
@@ -39,11 +39,11 @@ class Module:
     ) -> None:
         """`exports` go to their slots, from which any routine takes the names that it does not define."""
         pointers = "".join(f", ptr %argument{k}" for k in range(len(arguments)))
-        emitter = self._begin(f"i32 @{name}(ptr %context{pointers})", top=0, depth="0", exports=exports)
+        emitter = self.begin(f"i32 @{name}(ptr %context{pointers})", top=0, depth="0", exports=exports)
         emitter.names.update({buffer: f"%argument{k}" for k, buffer in enumerate(arguments)})
         emitter.statements(body)
         for export in exports:
-            emitter.code.do(f"store {_type_of(export)} {emitter.get(export)}, ptr {emitter.slot(export)}")
+            emitter.code.do(f"store {type_of(export)} {emitter.get(export)}, ptr {emitter.slot(export)}")
         emitter.finish(again=f"call i32 @{name}(ptr %context{pointers})")
 
     def over_rows(self, name: str, routine: str, arguments: Sequence[Buffer]) -> None:
@@ -52,7 +52,7 @@ class Module:
         One more argument points at the number of rows that are left, which a fault leaves counting its own.
         """
         pointers = [f"%argument{k}" for k in range(len(arguments))]
-        emitter = self._begin(
+        emitter = self.begin(
             f"i32 @{name}({', '.join(f'ptr {p}' for p in ('%context', *pointers, '%left'))})", 0, "0"
         )
         code = emitter.code
@@ -70,8 +70,8 @@ class Module:
 
     def procedure(self, procedure: ir.Procedure) -> str:
         if procedure not in self._procedures:
-            name = self._procedures[procedure] = f"procedure{len(self._procedures)}"
-            emitter = self._begin(f"internal i32 @{name}(ptr %context, i64 %depth)", top=2, depth="%depth")
+            name = self._procedures[procedure] = self.new_name("procedure")
+            emitter = self.begin(f"internal i32 @{name}(ptr %context, i64 %depth)", top=2, depth="%depth")
             message = f"'{procedure.name}' is more than {DEEPEST_RECURSION} calls deep"
             too_deep = self.tables.status(ir.Fault(message, procedure.span, "fatal"))
             emitter.ensure(emitter.code.let(f"icmp sle i64 %depth, {DEEPEST_RECURSION}"), too_deep)
@@ -80,7 +80,11 @@ class Module:
             emitter.finish()
         return self._procedures[procedure]
 
-    def _begin(self, header: str, top: int, depth: str, exports: Collection[Name] = ()) -> Emitter:
+    def new_name(self, stem: str) -> str:
+        """For the function that is begun next."""
+        return f"{stem}{len(self._functions)}"
+
+    def begin(self, header: str, top: int, depth: str, exports: Collection[Name] = ()) -> Emitter:
         self._functions.append(code := Function(header, self.declarations))
         emitter = Emitter(self, code, depth, exports)
         emitter.load_tops(top)
@@ -92,6 +96,7 @@ class Emitter:
     def __init__(self, module: Module, code: Function, depth: str, exports: Collection[Name]) -> None:
         self.module, self.code, self.depth, self.exports = module, code, depth, exports
         self.names: dict[Name, str] = {}
+        self.contended: Set[Buffer] = frozenset()  # Other threads write other elements of these.
         self.status = code.variable("i32")
         self.tops = {region: code.variable("ptr") for region in REGIONS}
 
@@ -112,7 +117,7 @@ class Emitter:
             return literal(name.value)
         if name not in self.names:
             with self.code.at_entry():
-                self.names[name] = self.code.let(f"load {_type_of(name)}, ptr {self.slot(name)}")
+                self.names[name] = self.code.let(f"load {type_of(name)}, ptr {self.slot(name)}")
         return self.names[name]
 
     def address(self, buffer: Buffer, index: Sequence[str]) -> str:
@@ -228,6 +233,8 @@ class Emitter:
                 self.check(statement, self.get(condition), lambda: [self.get(each) for each in values])
             case ir.If(condition, then, otherwise):
                 code.branch(self.get(condition), lambda: self.block(then), lambda: self.block(otherwise))
+            case ir.For(threaded=True):
+                tasks.emit_loop(self, statement)
             case ir.For(lanes=1, counter=counter):
                 with code.counting(self.get(counter.count), 1, statement.backward) as self.names[counter]:
                     self.poll_if_long(statement)
@@ -337,14 +344,15 @@ class Emitter:
                 )
                 self.load_tops(2)
 
-    def call_back(self, statement: ir.Print | ir.Host, names: Sequence[Name]) -> None:
-        callbacks, words = self.module.tables.callbacks, self.code.variable(f"[{len(names)} x i64]")
+    def in_words(self, names: Sequence[Name]) -> str:
+        """The address of an array that holds them."""
+        words = self.code.variable(f"[{len(names)} x i64]")
         for k, name in enumerate(names):
-            self.code.do(f"store {_type_of(name)} {self.get(name)}, ptr {self.code.offset(words, k)}")
+            self.code.do(f"store {type_of(name)} {self.get(name)}, ptr {self.code.offset(words, k)}")
+        return words
+
+    def call_back(self, statement: ir.Print | ir.Host, names: Sequence[Name]) -> None:
+        callbacks, words = self.module.tables.callbacks, self.in_words(names)
         failed = self.code.let(f"call i32 {self.field(Field.CALLBACK)}(i64 {len(callbacks)}, ptr {words})")
         callbacks.append(statement)
         self.ensure(self.code.let(f"icmp eq i32 {failed}, 0"), self.module.cancelled)
-
-
-def _type_of(name: Name) -> str:
-    return "ptr" if isinstance(name, Buffer) else TYPES[name.kind]

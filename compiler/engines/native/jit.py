@@ -44,7 +44,9 @@ class Library:
 
 @cache
 def _borrowed(name: str) -> int | None:
-    """The address of a function of NumPy's or SciPy's. LLVM finds those of the C library itself."""
+    """The address of a function of Python's, NumPy's or SciPy's. LLVM finds the C library's itself."""
+    if name.startswith("PyThread_"):
+        return ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value
     if name.startswith("random_"):
         from numpy.random import _generator
 

@@ -19,12 +19,13 @@ class Field(IntEnum):
     SHARED = 1  # The address of the slots in which `prepare` finds its inputs and leaves its results.
     RANDOM = 2
     CALLBACK = 3  # `i32 (i64 number, ptr words)`: has Python carry out one of `Tables.callbacks`.
-    # Three regions of scratch memory. Each has its start, its end, and its top during a call of a procedure.
+    # Three regions of scratch memory. Each has its start, its end, and its top during a call of a function.
     HEAP = 4
     TAPE = 7
     PASSED = 10
-    FAULT_VALUES = 13
-    COUNT = 48
+    CREW = 13  # The address of the threads that help, or 0.
+    FAULT_VALUES = 14
+    COUNT = 49
 
 
 REGIONS = (Field.HEAP, Field.TAPE, Field.PASSED)
@@ -42,6 +43,7 @@ class Tables:
     faults: list[tuple[ir.Fault, tuple[Kind, ...]]] = field(default_factory=list)
     callbacks: list[ir.Print | ir.Host] = field(default_factory=list)
     full: dict[int, Field] = field(default_factory=dict)  # The statuses that mean that a region is full.
+    has_threads: bool = False  # Whether any loop is threaded.
 
     def status(self, fault: ir.Fault, kinds: tuple[Kind, ...] = ()) -> int:
         """A new status: positive if the fault only rejects the point, and negative if it is fatal."""

@@ -1,5 +1,6 @@
 """Runs `prepare`, and keeps its results for all the other routines of a model."""
 
+import copy
 import ctypes
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar, cast
@@ -45,23 +46,36 @@ class Prepared:
         exports: Collection[Name],
         processor: Processor,
         rng: np.random.Generator,
+        general: bool = False,
     ) -> None:
-        """`inputs` has a number for each scalar, and for each buffer an array in the order of storage."""
-        self._processor = processor
+        """`inputs` has a number for each scalar, and for each buffer an array in the order of storage.
+
+        With `general`, routines learn nothing from these inputs, so that they serve `again` too.
+        """
+        self._processor, self.general = processor, general
         self._tables = Tables({name: slot for slot, name in enumerate({**inputs, **dict.fromkeys(exports)})})
+        self._routines: dict[tuple[object, ...], Any] = {}
+        self._prepare = self.compile(
+            (), prepare, optimise=False, exports=[name for name in exports if name not in inputs]
+        )
+        self._run(inputs, rng)
+
+    def again(self, inputs: Mapping[Name, Any], rng: np.random.Generator) -> "Prepared":
+        """On other inputs. The two share every routine that either builds with `once`."""
+        other = copy.copy(self)
+        other._run(inputs, rng)
+        return other
+
+    def _run(self, inputs: Mapping[Name, Any], rng: np.random.Generator) -> None:
         self._shared = np.zeros(len(self._tables.slots), np.int64)
         self._arrays = [self._bind(self._shared, name, value) for name, value in inputs.items()]
         for_data = _SCRATCH_PER_DATA_BYTE * sum(array.nbytes for array in self._arrays)
         self._limit = _LEAST_SCRATCH + for_data
         self._built: dict[tuple[object, ...], Any] = {}
-
-        routine = self.compile(
-            (), prepare, optimise=False, exports=[name for name in exports if name not in inputs]
-        )
         # Its heap holds the exported buffers.
         self._context = context = Context(self._tables, self._shared, self._limit, for_data)
         context.use_random(rng, rewind=True)
-        if status := context.interruptibly(lambda: routine.call(context.address)):
+        if status := context.interruptibly(lambda: self._prepare.call(context.address)):
             raise context.error(status, DataError)
 
     def _bind(self, shared: NDArray[np.int64], name: Name, value: Any) -> NDArray[Any]:
@@ -83,13 +97,15 @@ class Prepared:
         """The value of an integer, if it is an input or an export."""
         return int(self.scalar(value)) if value in self._tables.slots else None
 
-    def once(self, build: Callable[..., Built], *arguments: object) -> Built:
-        """What a method builds, the first time that any thread asks for it."""
-        key = (build.__qualname__, *arguments)
+    def once(self, build: Callable[..., Built], *arguments: object, serves: object = None) -> Built:
+        """What a method builds, the first time that any thread asks for it, for whatever it `serves`."""
+        key = (build.__qualname__, serves, *arguments)
         if key not in self._built:
             with room_to_recurse():  # It holds a lock.
                 if key not in self._built:
-                    self._built[key] = build(*arguments)
+                    self._built[key] = built = self._routines.get(key) or build(*arguments)
+                    if isinstance(built, Routine):
+                        self._routines[key] = built
         return cast(Built, self._built[key])
 
     def compile(
@@ -116,11 +132,11 @@ class Prepared:
     def whole_numbers(self) -> dict[Expr, Expr]:
         """The integers and truth values among the inputs and exports, as constants."""
         names = (name for name in self._tables.slots if isinstance(name, Expr) and name.kind is not float)
-        return {name: Const(self.scalar(name).item()) for name in names}
+        return {} if self.general else {name: Const(self.scalar(name).item()) for name in names}
 
     def values(self, buffer: Buffer) -> range | None:
         """From the least to the greatest element of an input or export of integers."""
-        if buffer not in self._tables.slots or not (elements := self[buffer]).size:
+        if self.general or buffer not in self._tables.slots or not (elements := self[buffer]).size:
             return None
         return range(elements.min(), elements.max() + 1)
 

@@ -41,7 +41,9 @@ def emit_loop(emitter: Emitter, loop: ir.For) -> None:
             run(start, masked)
 
     whole = code.let(f"and i64 {end}, {-lanes}")
-    rest = int(count.value) % lanes if isinstance(count, Const) else None
+    form = Linear.of(count)
+    is_whole = not any(k % lanes for k in (form.constant, *form.terms.values()))
+    rest = 0 if is_whole else None if form.terms else form.constant % lanes
     is_short = len(loop.within) <= _SHORT_BODY
     parts: list[Callable[[], object]] = [lambda: chunks(whole)]
     if rest and is_short and ir.TAPE not in loop.all_writes:
@@ -244,19 +246,44 @@ class _Chunk:
         if address:
             old = code.let(f"load {self.type(kind)}, ptr {address}, align 8")
             new = value if is_store else code.plain(_operator(write), kind, lanes, old, value)
+            if self.mask and not reduction and buffer in self.emitter.contended:
+                return self.store_active(new, address, kind, self.mask)
             new = new if reduction else self.masked(new, old, kind)
             code.do(f"store {self.type(kind)} {new}, ptr {address}, align 8")
         elif is_store:
-            for k, address in enumerate(self.scattered(buffer, index)):
-                if self.mask:
-                    active = code.lane(self.mask, bool, lanes, k)
-                    address = code.let(f"select i1 {active}, ptr {address}, ptr {code.variable('i64')}")
+            for k, address in enumerate(self.diverted(self.scattered(buffer, index))):
                 code.do(f"store {TYPES[kind]} {code.lane(value, kind, lanes, k)}, ptr {address}")
         elif self.is_uniform(*index):
             _across_lanes(self.emitter, write, value, lanes)
         else:
-            for k, address in enumerate(self.scattered(buffer, index)):
+            addresses = self.scattered(buffer, index)
+            for k, address in enumerate(
+                self.diverted(addresses) if buffer in self.emitter.contended else addresses
+            ):
                 self.emitter.update(address, code.lane(value, kind, lanes, k), kind)
+        return None
+
+    def diverted(self, addresses: list[str]) -> list[str]:
+        """With a spare word in place of the element of each lane that is masked off."""
+        if not self.mask:
+            return addresses
+        code, spare = self.code, self.code.variable("i64")
+        active = (code.lane(self.mask, bool, self.lanes, k) for k in range(self.lanes))
+        return [
+            code.let(f"select i1 {on}, ptr {a}, ptr {spare}") for on, a in zip(active, addresses, strict=True)
+        ]
+
+    def store_active(self, value: str, address: str, kind: Kind, mask: str) -> None:
+        """Slower than a blend, but it does not rewrite the other lanes' elements, which may be another thread's."""
+        code, type = self.code, self.type(kind)
+        name = f"llvm.masked.store.{suffix(kind, self.lanes)}.p0"
+        code.branch(
+            code.let(f"icmp eq i{self.lanes} {self.as_bits(mask)}, -1"),
+            lambda: code.do(f"store {type} {value}, ptr {address}, align 8"),
+            lambda: code.call(
+                "void", name, (type, value), ("ptr", address), ("i32", "8"), (self.type(bool), mask)
+            ),
+        )
 
     def branch(self, statement: ir.If) -> None:
         outer = self.mask
