@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from .model import Model
     from .plugins import hookimpl
     from .results import Fit, open_fit
+    from .sharing.comparison import compare
+    from .sharing.notebook import load_ipython_extension as load_ipython_extension
 
 __version__ = "0.1.0"
 __all__ = [
@@ -18,6 +20,7 @@ __all__ = [
     "Fit",
     "Model",
     "check",
+    "compare",
     "compile",
     "expand",
     "hookimpl",
@@ -40,6 +43,8 @@ _HOMES = {
     "hookimpl": "plugins",
     "Fit": "results",
     "open_fit": "results",
+    "compare": "sharing.comparison",
+    "load_ipython_extension": "sharing.notebook",
 }
 
 if not TYPE_CHECKING:

@@ -25,13 +25,18 @@ def increment(value: Value, total: Buffer) -> None:
 
 def observe(node: typed.Tilde, scope: Scope) -> None:
     if node.truncation:
-        _truncated(node.density, node.truncation, scope)
+        values = (stored(expressions.evaluate(each, scope)) for each in node.density.arguments)
+        truncated(node.density, node.truncation, scope, *values)
     else:
         increment(expressions.evaluate(node.density, scope), scope.target)
 
 
-def _truncated(
-    density: typed.LibraryCall | typed.UserCall, truncation: typed.Truncation, scope: Scope
+def truncated(
+    density: typed.LibraryCall | typed.UserCall,
+    truncation: typed.Truncation,
+    scope: Scope,
+    outcome: Value,
+    *parameters: Value,
 ) -> None:
     def applied(function: Overload | typed.Function, *values: Value) -> Expr:
         if isinstance(function, typed.Function):
@@ -39,7 +44,6 @@ def _truncated(
         with at_site(expressions.site_of(density, function, values)):
             return at(function.build(*values), ())
 
-    outcome, *parameters = (stored(expressions.evaluate(each, scope)) for each in density.arguments)
     lower, upper = (expressions.optional(end, scope) for end in (truncation.lower, truncation.upper))
     callee = density.overload if isinstance(density, typed.LibraryCall) else density.function
     increment(applied(callee, outcome, *parameters), scope.target)

@@ -52,6 +52,7 @@ def log_share(part: Expr, rest: Expr) -> Expr:
 
 
 uniform.rng(lambda alpha, beta: alpha + (beta - alpha) * draw("standard_uniform"))
+uniform.moments(lambda alpha, beta: (0.5 * (alpha + beta), (beta - alpha) ** 2 / 12))
 
 
 @distribution(theta=PROBABILITY, alpha=POSITIVE, beta=POSITIVE)
@@ -61,6 +62,7 @@ def beta(y: Expr, alpha: Expr, beta: Expr) -> Terms:
 
 beta.tails(lambda upper, y, a, b: log_inc_beta(a, b, y, 1 - y, upper))
 beta.rng(lambda a, b: draw("beta", a, b))
+beta.moments(lambda a, b: (mean := a / (a + b), mean * b / (a + b) / (a + b + 1)))
 beta_proportion = beta.derive(
     "beta_proportion",
     lambda mu, k: (mu * k, (1 - mu) * k),

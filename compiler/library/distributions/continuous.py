@@ -19,10 +19,14 @@ from ..special import (
     log_phi,
     log_rising_excess,
     log_scaled_phi,
+    logit,
     same_or_complement,
 )
+from ..special.gaussian import inv_phi
 from ..special.methods import integral
-from .family import LocationScale, Terms, distribution, standardise
+from .family import LocationScale, Terms, distribution, finite_if, standardise
+
+_EULER_GAMMA = 0.5772156649015329
 
 
 def _mirrored(upper: bool, z: Expr) -> Expr:
@@ -37,6 +41,8 @@ def normal(z: Expr) -> Terms:
 
 normal.tails(lambda upper, z: log_phi(_mirrored(upper, z)))
 normal.rng(lambda: draw("standard_normal"))
+normal.moments(lambda: (0.0, 1.0))
+normal.quantiles(inv_phi)
 std_normal = normal.derive("std_normal", lambda: (0.0, 1.0), y=NUMBER)
 
 
@@ -69,6 +75,7 @@ def _student_t_tail(upper: bool, y: Expr, nu: Expr, mu: Expr, sigma: Expr) -> Ex
 
 
 student_t.rng(lambda nu, mu, sigma: mu + sigma * draw("standard_t", nu))
+student_t.moments(lambda nu, mu, sigma: (mu, finite_if(nu > 2, sigma * sigma * nu / (nu - 2))))
 
 
 @distribution(LocationScale, y=NUMBER, mu=FINITE, sigma=POSITIVE)
@@ -83,6 +90,8 @@ def _cauchy_tail(upper: bool, z: Expr) -> Expr:
 
 
 cauchy.rng(lambda: draw("standard_cauchy"))
+cauchy.moments(lambda: (0.0, math.inf))
+cauchy.quantiles(lambda p: apply("tan", math.pi * (p - 0.5)))
 
 
 @distribution(LocationScale, y=NUMBER, mu=FINITE, sigma=POSITIVE)
@@ -92,6 +101,8 @@ def logistic(z: Expr) -> Terms:
 
 logistic.tails(lambda upper, z: log_inv_logit(_mirrored(upper, z)))
 logistic.rng(lambda: draw("logistic", 0.0, 1.0))
+logistic.moments(lambda: (0.0, math.pi**2 / 3))
+logistic.quantiles(logit)
 
 
 @distribution(LocationScale, y=FINITE, mu=FINITE, beta=POSITIVE)
@@ -101,6 +112,8 @@ def gumbel(z: Expr) -> Terms:
 
 gumbel.tails(lambda upper, z: log_inv_cloglog(-z) if upper else -exp(-z))
 gumbel.rng(lambda: draw("gumbel", 0.0, 1.0))
+gumbel.moments(lambda: (_EULER_GAMMA, math.pi**2 / 6))
+gumbel.quantiles(lambda p: -log(-log(p)))
 
 
 @distribution(LocationScale, y=NUMBER, mu=FINITE, sigma=POSITIVE, tau=OPEN_PROBABILITY)
@@ -116,6 +129,9 @@ def _skew_double_exponential_tail(upper: bool, z: Expr, tau: Expr) -> Expr:
 
 
 skew_double_exponential.rng(lambda tau: draw("exponential", 0.5 / tau) - draw("exponential", 0.5 / (1 - tau)))
+skew_double_exponential.moments(
+    lambda tau: (0.5 / tau - 0.5 / (1 - tau), (0.5 / tau) ** 2 + (0.5 / (1 - tau)) ** 2)
+)
 double_exponential = skew_double_exponential.derive(
     "double_exponential", lambda mu, sigma: (mu, sigma, 0.5), y=NUMBER, mu=FINITE, sigma=POSITIVE
 )
@@ -148,6 +164,7 @@ def _exp_mod_normal_tail(upper: bool, y: Expr, mu: Expr, sigma: Expr, rate: Expr
 
 
 exp_mod_normal.rng(lambda mu, sigma, rate: normal.draw(mu, sigma) + draw("standard_exponential") / rate)
+exp_mod_normal.moments(lambda mu, sigma, rate: (mu + 1 / rate, sigma * sigma + 1 / (rate * rate)))
 
 
 @distribution(LocationScale, y=NUMBER, xi=FINITE, omega=POSITIVE, alpha=FINITE)
@@ -180,3 +197,9 @@ def _skew_normal_tail(upper: bool, z: Expr, alpha: Expr) -> Expr:
 def _skew_normal_draw(alpha: Expr) -> Expr:
     z = draw("standard_normal")
     return select(draw("standard_normal") < alpha * z, z, -z)
+
+
+@skew_normal.moments
+def _skew_normal_moments(alpha: Expr) -> tuple[Expr, Expr]:
+    mean = math.sqrt(2 / math.pi) * alpha / sqrt(1 + alpha * alpha)
+    return mean, 1 - mean * mean

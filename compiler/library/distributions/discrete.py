@@ -56,6 +56,7 @@ def bernoulli(y: Expr, theta: Expr) -> Terms:
 
 bernoulli.tails(lambda upper, _, theta: log_or_log1m(lift(upper), theta))
 bernoulli.rng(lambda theta: draw("standard_uniform") < theta)
+bernoulli.moments(lambda theta: (theta, theta * (1 - theta)))
 
 
 @distribution(y=BINARY, alpha=NUMBER)
@@ -64,6 +65,7 @@ def bernoulli_logit(y: Expr, alpha: Expr) -> Terms:
 
 
 bernoulli_logit.rng(lambda alpha: bernoulli.draw(inv_logit(alpha)))
+bernoulli_logit.moments(lambda alpha: (p := inv_logit(alpha), p * (1 - p)))
 
 
 def _log_orders(n: Expr, trials: Expr) -> Expr:
@@ -78,11 +80,16 @@ def binomial(n: Expr, trials: Expr, theta: Expr) -> Terms:
 
 binomial.tails(lambda upper, n, trials, p: log_inc_beta(real(trials - n), real(n + 1), 1 - p, p, upper))
 binomial.rng(lambda trials, theta: draw("binomial", theta, trials, kind=int))
+binomial.moments(lambda trials, theta: (trials * theta, trials * theta * (1 - theta)))
 
 
 @distribution(n=SUCCESSES, N=COUNT, alpha=FINITE)
 def binomial_logit(n: Expr, trials: Expr, alpha: Expr) -> Terms:
     return _log_orders(n, trials), n * log_inv_logit(alpha), (trials - n) * log1m_inv_logit(alpha)
+
+
+binomial_logit.draw = lambda trials, alpha: binomial.draw(trials, inv_logit(alpha))  # Stan has no `_rng`.
+binomial_logit.moments(lambda trials, alpha: (trials * (p := inv_logit(alpha)), trials * p * (1 - p)))
 
 
 def _log_beta_moment(a: Expr, b: Expr, m: Expr, n: Expr) -> Terms:
@@ -106,6 +113,9 @@ def _beta_binomial_tail(upper: bool, n: Expr, trials: Expr, alpha: Expr, beta: E
 
 
 beta_binomial.rng(lambda trials, alpha, beta: binomial.draw(trials, draw("beta", alpha, beta)))
+beta_binomial.moments(
+    lambda n, a, b: (mean := n * a / (a + b), mean * b / (a + b) * (a + b + n) / (a + b + 1))
+)
 
 
 def _check_sample(size: Expr, a: Expr, b: Expr) -> None:
@@ -138,6 +148,7 @@ def _discrete_range_tail(upper: bool, y: Expr, low: Expr, high: Expr) -> Expr:
 
 
 discrete_range.rng(lambda low, high: low + draw("interval", high - low, kind=int))
+discrete_range.moments(lambda low, high: (0.5 * (low + high), (real(high - low + 1) ** 2 - 1) / 12))
 
 
 def _check_drawable(size: Expr, what: str) -> None:
@@ -155,6 +166,7 @@ def poisson(n: Expr, rate: Expr) -> Terms:
 
 
 poisson.tails(lambda upper, n, rate: log_inc_gamma(real(n + 1), rate, not upper))
+poisson.moments(lambda rate: (rate, rate))
 
 
 @poisson.rng
@@ -169,6 +181,7 @@ def poisson_log(n: Expr, alpha: Expr) -> Terms:
 
 
 poisson_log.rng(lambda alpha: poisson.draw(exp(alpha)))
+poisson_log.moments(lambda alpha: (exp(alpha), exp(alpha)))
 
 
 def _dispersed(n: Expr, phi: Expr, log1p_ratio: Expr) -> Terms:
@@ -187,6 +200,7 @@ def _neg_binomial_2_tail(upper: bool, n: Expr, mu: Expr, phi: Expr) -> Expr:
 
 
 neg_binomial_2.rng(lambda mu, phi: poisson.draw(draw("standard_gamma", phi) / phi * mu))
+neg_binomial_2.moments(lambda mu, phi: (mu, mu + mu * mu / phi))
 neg_binomial = neg_binomial_2.derive(
     "neg_binomial", lambda a, b: (a / b, a), n=COUNT, alpha=POSITIVE, beta=POSITIVE
 )
@@ -198,6 +212,7 @@ def neg_binomial_2_log(n: Expr, eta: Expr, phi: Expr) -> Terms:
 
 
 neg_binomial_2_log.rng(lambda eta, phi: neg_binomial_2.draw(exp(eta), phi))
+neg_binomial_2_log.moments(lambda eta, phi: (mu := exp(eta), mu + mu * mu / phi))
 
 
 @distribution(n=COUNT, r=POSITIVE, alpha=POSITIVE, beta=POSITIVE)

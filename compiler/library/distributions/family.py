@@ -15,6 +15,7 @@ from ..registry import Types, define
 
 Terms = tuple[Scalar, ...]  # A sum, in parts: each is hoisted as far as its own inputs allow.
 OfScalars = Callable[..., Scalar]
+Moments = Callable[..., tuple[Scalar, Scalar]]
 Parameters = Callable[..., tuple[Scalar, ...]]  # From one family's parameters to another's.
 
 FAMILIES: dict[str, "Family"] = {}
@@ -24,6 +25,10 @@ SUPPORTS: dict[str, tuple[float, float]] = {}  # What no choice of the parameter
 def impossible(condition: Expr) -> Expr:
     """The term that takes a density to zero. Unlike a check, it leaves the rest of a mixture standing."""
     return select(condition, -math.inf, 0.0)
+
+
+def finite_if(condition: Expr, moment: Scalar) -> Expr:
+    return select(condition, moment, math.inf)
 
 
 def standardise(y: Expr, mu: Scalar, sigma: Expr) -> Expr:
@@ -62,13 +67,15 @@ def _signature(domains: dict[str, Domain]) -> str:
 
 @dataclass(eq=False)
 class Family:
-    """A distribution as functions of scalars. `tails` and `rng` supply those beside `terms`."""
+    """A distribution as functions of scalars. Its methods supply those beside `terms`."""
 
     name: str
     domains: dict[str, Domain]  # The outcome's comes first, and is the support.
     terms: Callable[..., Terms]
     tail: OfScalars = field(init=False)
     draw: OfScalars = field(init=False)
+    mean_and_variance: Moments | None = field(init=False, default=None)
+    quantile: OfScalars | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         suffix = "lpmf" if self.support.kind is int else "lpdf"
@@ -109,6 +116,14 @@ class Family:
 
         define(f"{self.name}_rng", _signature(self.parameters), build, result_type)
 
+    def moments(self, moments: Moments) -> None:
+        """The mean and the variance, which may be infinite. A symmetric family's mean is its centre."""
+        self.mean_and_variance = moments
+
+    def quantiles(self, quantile: OfScalars) -> None:
+        """`quantile(p, ...)`, where it is cheap. Intervals from it are steadier than those from draws."""
+        self.quantile = quantile
+
     def derive(self, name: str, convert: Parameters, **domains: Domain) -> "Family":
         """The same distribution under other parameters."""
 
@@ -118,6 +133,8 @@ class Family:
         family = Family(name, domains, lambda y, *rest: self.terms(y, *converted(*rest)))
         family.tails(lambda upper, y, *rest: self.tail(upper, y, *converted(*rest)))
         family.rng(lambda *parameters: self.draw(*converted(*parameters)))
+        if moments := self.mean_and_variance:
+            family.moments(lambda *parameters: moments(*converted(*parameters)))
         return family
 
     def _limits(self, parameters: list[Expr]) -> tuple[Scalar, Scalar]:
@@ -174,6 +191,16 @@ class LocationScale(Family):
 
     def rng(self, draw: OfScalars) -> None:
         super().rng(lambda mu, sigma, *shape: mu + sigma * draw(*shape))
+
+    def moments(self, moments: Moments) -> None:
+        def stretched(mu: Expr, sigma: Expr, *shape: Expr) -> tuple[Scalar, Scalar]:
+            mean, variance = moments(*shape)
+            return mu + sigma * mean, sigma * sigma * variance
+
+        super().moments(stretched)
+
+    def quantiles(self, quantile: OfScalars) -> None:
+        super().quantiles(lambda p, mu, sigma, *shape: mu + sigma * quantile(p, *shape))
 
 
 def distribution(
