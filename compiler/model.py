@@ -100,7 +100,9 @@ class CompiledModel:
 
     def _density(self, gradient: bool) -> Routine:
         known, late = self._prepared.whole_numbers(), specialise_sizes(self._late, self._prepared.values)
-        arguments, body = pipeline.density(self._program, late, known, self._width, gradient)
+        arguments, body = pipeline.density(
+            self._program, late, known, self._width, gradient, self._prepared.values
+        )
         routine = self._prepared.compile(arguments, body)
         routine.operations = operations(body)
         return routine
