@@ -21,9 +21,9 @@ class FitFileError(BmodError):
     """A fit cannot be saved, or a file is not a fit."""
 
 
-def check_writable(path: Destination) -> None:
+def check_writable(path: Destination, what: str = "the fit") -> None:
     """Raise now what `store` would raise after a long run, and leave nothing behind."""
-    with _reported(path):
+    with _reported(path, what):
         folder = _DEFAULT_FOLDER.absolute() if path is None else files.replaceable(path).parent
         nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
         tempfile.TemporaryFile(dir=nearest).close()
@@ -40,9 +40,9 @@ def store(content: bytes, path: Destination, model: str) -> Path:
 
 
 @contextmanager
-def replacing(path: str | PathLike[str]) -> Iterator[Path]:
+def replacing(path: str | PathLike[str], what: str = "the fit") -> Iterator[Path]:
     """A file to write, which takes the place of `path` once it is whole."""
-    with _reported(path), files.replacing(path) as unfinished:
+    with _reported(path, what), files.replacing(path) as unfinished:
         yield unfinished
 
 
@@ -58,11 +58,11 @@ def _claim_new_name(folder: Path, model: str) -> Path:
 
 
 @contextmanager
-def _reported(path: Destination) -> Iterator[None]:
+def _reported(path: Destination, what: str = "the fit") -> Iterator[None]:
     try:
         yield
     except OSError as error:
         place = f"in {_DEFAULT_FOLDER}{os.sep}" if path is None else f"as {path}"
         raise FitFileError(
-            f"cannot save the fit {place}: {error.strerror or error}", hint="name another file to save it as"
+            f"cannot save {what} {place}: {error.strerror or error}", hint="name another file to save it as"
         ) from None
