@@ -22,6 +22,7 @@ BLOCKS = (
 # The name of each type that bmod has, with the unconstrained type of its values.
 TYPES = {
     **{name: name for name in ("int", "real", "vector", "row_vector", "matrix")},
+    **{name: name for name in ("complex", "complex_vector", "complex_row_vector", "complex_matrix")},
     **dict.fromkeys(
         ("simplex", "ordered", "positive_ordered", "unit_vector", "sum_to_zero_vector"), "vector"
     ),

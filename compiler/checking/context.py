@@ -58,7 +58,7 @@ class Context:
 
     def varying_part(self, expression: typed.Expression) -> typed.Expression | None:
         """What keeps an expression from counting as data, by Stan's rule, which looks only at origins."""
-        if expression.type.is_int or self.block in ("data", "transformed data", "generated quantities"):
+        if expression.type.is_discrete or self.block in ("data", "transformed data", "generated quantities"):
             return None
         if isinstance(expression, typed.Variable):
             symbol = expression.symbol

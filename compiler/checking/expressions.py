@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from bmod.grammar import ast
 from bmod.grammar.source import Span
 
-from ..types import FUNCTION, INT, MATRIX, REAL, ROW_VECTOR, VECTOR, VOID, Type
-from . import calls, messages, typed
+from ..types import COMPLEX, FUNCTION, INT, MATRIX, REAL, ROW_VECTOR, VECTOR, VOID, Type, tuple_of
+from . import calls, compounds, messages, typed
 from .context import Context
 from .overloading import promote
 
@@ -25,8 +25,7 @@ def check_expression(node: ast.Expression, context: Context) -> typed.Expression
     span = node.span
     match node:
         case ast.Name():
-            symbol = context.lookup(node)
-            return typed.Variable(span, symbol.type, symbol)
+            return compounds.variable(context.lookup(node), span)
         case ast.Number():
             return _number(node)
         case ast.Binary(operator="&&" | "||"):
@@ -52,13 +51,15 @@ def check_expression(node: ast.Expression, context: Context) -> typed.Expression
             return typed.Stack(span, elements[0].type.array(), elements)
         case ast.Collection(kind="row"):
             return _row(check_all(node.elements, context), span)
+        case ast.Collection():
+            members = check_all(node.elements, context)
+            return compounds.packed(span, tuple_of(*(each.type for each in members)), members)
         case ast.TargetValue():
             context.require("_lp", "'target()'", span, "transformed parameters")
             return typed.TargetValue(span, REAL)
-        case ast.Projection():
-            raise messages.not_a_tuple(check_expression(node.operand, context), span)
         case _:
-            raise messages.unsupported("tuples", span)
+            assert isinstance(node, ast.Projection)
+            return _projection(node, context)
 
 
 def check_all(nodes: Sequence[ast.Expression], context: Context) -> list[typed.Expression]:
@@ -91,10 +92,20 @@ def _argument(node: ast.Expression, context: Context) -> typed.Expression:
     return check_expression(node, context)
 
 
-def _number(node: ast.Number) -> typed.Number:
+def _projection(node: ast.Projection, context: Context) -> typed.Expression:
+    operand = check_expression(node.operand, context)
+    if operand.type.dims or not operand.type.members:
+        raise messages.not_a_tuple(operand, node.span)
+    if not 1 <= (slot := float(node.slot)) <= len(operand.type.members):
+        raise messages.no_such_slot(operand, node.span)
+    return compounds.part(operand, int(slot) - 1, node.span)
+
+
+def _number(node: ast.Number) -> typed.Expression:
     digits = node.text.replace("_", "")
     if digits.endswith("i"):
-        raise messages.unsupported("complex numbers", node.span)
+        parts = [typed.Number(node.span, REAL, each) for each in (0.0, float(digits[:-1]))]
+        return compounds.packed(node.span, COMPLEX, parts)
     value = float(digits)
     if not digits.isdigit():
         return typed.Number(node.span, REAL, value)
@@ -105,7 +116,7 @@ def _number(node: ast.Number) -> typed.Number:
 
 def _logical(node: ast.Binary, context: Context) -> typed.Logical:
     left, right = check_all((node.left, node.right), context)
-    if left.type.rank or right.type.rank:
+    if not {left.type, right.type} <= {INT, REAL}:
         raise messages.bad_operands(node.operator, (left.type, right.type), node.span)
     return typed.Logical(
         node.span, INT, "&&" if node.operator == "&&" else "||", calls.truth(left), calls.truth(right)
@@ -115,16 +126,17 @@ def _logical(node: ast.Binary, context: Context) -> typed.Logical:
 def _unify(values: Sequence[typed.Expression], what: str) -> tuple[typed.Expression, ...]:
     common = values[0].type
     for value in values:
-        if common.promotes_to(value.type):
-            common = value.type
-        elif not value.type.promotes_to(common):
+        if not (wider := common.common(value.type)):
             raise messages.mixed_types(what, common, value)
+        common = wider
     return tuple(promote(value, common) for value in values)
 
 
 def _row(elements: Sequence[typed.Expression], span: Span) -> typed.Stack:
-    has_rows = bool(elements) and elements[0].type == ROW_VECTOR
+    has_rows = bool(elements) and elements[0].type.real_part() == ROW_VECTOR
     wanted, result = (ROW_VECTOR, MATRIX) if has_rows else (REAL, ROW_VECTOR)
+    if any(element.type.is_complex for element in elements):
+        wanted, result = wanted.as_complex(), result.as_complex()
     for element in elements:
         if not element.type.promotes_to(wanted):
             raise messages.bad_row_element(element)
@@ -144,8 +156,10 @@ def indexed_type(type: Type, kept: list[bool]) -> Type:
     """What is left of a type, by whether each index keeps its axis."""
     kept = kept + [True] * (type.rank - len(kept))
     own = kept[type.dims :]
-    element = _PART_OF_MATRIX[own[0], own[1]] if len(own) == 2 else Type(type.base) if all(own) else REAL
-    return element.array(sum(kept[: type.dims]))
+    element = (
+        _PART_OF_MATRIX[own[0], own[1]] if len(own) == 2 else type.array(-type.dims) if all(own) else REAL
+    )
+    return (element.as_complex() if type.is_complex else element).array(sum(kept[: type.dims]))
 
 
 def keeps_axis(index: typed.Expression | typed.Slice) -> bool:

@@ -46,7 +46,9 @@ def _signature(node: ast.Function, functions: Functions) -> typed.Function:
     name = node.name.text
     if name.endswith(names.CONDITIONED) and result != REAL:
         raise messages.density_result(node.name, result)
-    if name.endswith(names.DENSITIES) and (not symbols or symbols[0].type.is_int != name.endswith("_lpmf")):
+    if name.endswith(names.DENSITIES) and (
+        not symbols or symbols[0].type.is_discrete != name.endswith("_lpmf")
+    ):
         raise messages.density_outcome(node.name, symbols[0].type if symbols else None)
     return typed.Function(name, symbols, result, node.name.span)
 
@@ -55,6 +57,8 @@ def _unsized(node: ast.Type) -> Type:
     type = value_type(node)
     if node.base != type.base or node.bounds or node.sizes or any(node.dims):
         raise messages.sized_in_signature(node, type)
+    for member in node.members:
+        _unsized(member)
     return type
 
 

@@ -24,10 +24,6 @@ _REMOVED = {
     "binomial_coefficient_log": "lchoose",
 }
 _LEFT_OUT = {  # Stan's own functions, by the pattern of their names.
-    r"qr|qr_thin|svd|eigendecompose_sym|csr_extract": "it returns a tuple; each part has its own function",
-    r"(inv_)?fft2?|eigen(values|vectors|decompose)|complex_schur\w+|to_complex|get_(real|imag)": (
-        "it needs complex numbers"
-    ),
     r"dae(_tol)?|laplace_(marginal|latent)\w*|generate_laplace_options|wiener(_l\w+)?": (
         "Stan has it, but it is not supported yet"
     ),
@@ -150,7 +146,20 @@ def too_many_indices(operand: Expression, count: int, span: Span) -> CompileErro
 
 
 def not_a_tuple(operand: Expression, span: Span) -> CompileError:
-    return CompileError(f"only a tuple has numbered slots, but this is {operand.type}", span)
+    hint = "choose an element of the array first" if operand.type.members else None
+    return CompileError(f"only a tuple has numbered slots, but this is {operand.type}", span, hint)
+
+
+def no_such_slot(operand: Expression, span: Span) -> CompileError:
+    count = len(operand.type.members)
+    return CompileError(
+        f"the slots of '{operand.span.text}' go from 1 to {count}, as it is {operand.type}", span
+    )
+
+
+def not_real(role: str, found: Expression) -> CompileError:
+    hint = "take get_real, get_imag or abs of it" if found.type.is_complex else None
+    return CompileError(f"{role} must be real-valued, but this is {found.type}", found.span, hint)
 
 
 # Calls
@@ -281,13 +290,16 @@ def constrained_local(node: ast.Type, plain: Type) -> CompileError:
     return CompileError("a local variable cannot have a constraint", node.span, hint)
 
 
-def int_parameter(name: ast.Name, block: str) -> CompileError:
+def int_parameter(symbol: Symbol) -> CompileError:
+    block = symbol.origin
     hint = (
         "sum a discrete unknown out"
         if block == "parameters"
         else "make it local, by putting it inside braces"
     )
-    return CompileError(f"'{name.text}' is an int, but variables of '{block}' must be real", name.span, hint)
+    return CompileError(
+        f"'{symbol.name}' is an int, but variables of '{block}' must be real", symbol.span, hint
+    )
 
 
 def value_not_allowed(variable: ast.Declared, block: str) -> CompileError:
@@ -332,6 +344,11 @@ def bounded_structure(node: ast.Type) -> CompileError:
     return CompileError(f"'{node.base}' has its own constraint, and takes no other", node.bounds[0].span)
 
 
+def bounded_complex(node: ast.Type) -> CompileError:
+    hint = "declare its two parts as reals, and join them with to_complex"
+    return CompileError("a complex number cannot have a constraint", node.bounds[0].span, hint)
+
+
 def unknown_bound(name: ast.Name) -> CompileError:
     message = f"expected 'lower', 'upper', 'offset' or 'multiplier', but found '{name.text}'"
     return CompileError(message, name.span, did_you_mean(name.text, names.BOUNDS))
@@ -355,6 +372,10 @@ def scaled_int(name: ast.Name) -> CompileError:
 def bad_assignment(place: str, type: Type, value: Expression) -> CompileError:
     hints = {
         (INT, REAL): "declare it real, or convert with to_int",
+        **{
+            (each, each.as_complex()): "take get_real, get_imag or abs of it"
+            for each in (REAL, VECTOR, MATRIX)
+        },
         (VECTOR, ROW_VECTOR): "transpose it with '",
         (ROW_VECTOR, VECTOR): "transpose it with '",
         (VECTOR, REAL.array()): "convert it with to_vector",
@@ -387,8 +408,13 @@ def nested_multiple_index(span: Span) -> CompileError:
     return CompileError(message, span, "put the indices in one pair of brackets")
 
 
+def assigned_twice(variable: Variable) -> CompileError:
+    message = f"'{variable.symbol.name}' cannot be assigned to twice in one statement"
+    return CompileError(message, variable.span, "unpack into separate variables, and copy from those")
+
+
 def indexed_by_itself(variable: Variable) -> CompileError:
-    message = f"'{variable.symbol.name}' cannot be assigned to and used in its own index at once"
+    message = f"'{variable.symbol.variable.name}' cannot be assigned to and used in its own index at once"
     return CompileError(message, variable.span, "put the index in a variable first")
 
 
@@ -445,7 +471,7 @@ def density_result(name: ast.Name, result: Type) -> CompileError:
 def density_outcome(name: ast.Name, outcome: Type | None) -> CompileError:
     if not outcome:
         return CompileError(f"'{name.text}' needs its outcome as a first argument", name.span)
-    kind, other = ("real", "_lpmf") if outcome.is_int else ("int", "_lpdf")
+    kind, other = ("real", "_lpmf") if outcome.is_discrete else ("int", "_lpdf")
     message = f"the outcome of '{name.text}' must be {kind}-valued, but it is {outcome}"
     return CompileError(message, name.span, f"name it '{names.family(name.text)}{other}'")
 

@@ -35,5 +35,6 @@ def check(program: ast.Program) -> typed.Program:
         statements("transformed parameters"),
         check_statements(blocks.get("model", ()), Context("model", functions, variables).nested()),
         statements("generated quantities"),
+        functions=tuple(each for overloads in functions.defined.values() for each in overloads),
     )
     return replace(checked, warnings=warnings(checked))

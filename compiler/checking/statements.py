@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from bmod.grammar import ast
 
-from ..types import INT, REAL, VOID
+from ..types import INT, VOID
 from . import messages, typed
 from .assignments import check_assignment
 from .context import Context
 from .declarations import check_declaration
-from .expressions import check_as, check_call, check_condition, check_expression
+from .expressions import check_as, check_call, check_condition, check_expression, indexed_type
 from .overloading import promote
 from .tilde import check_tilde
 
@@ -37,7 +37,8 @@ def _statement(node: ast.Statement, context: Context) -> typed.Statement:
         case ast.Increment():
             is_jacobian = node.total == "jacobian"
             context.require("_jacobian" if is_jacobian else "_lp", f"'{node.total} +='", span)
-            value = check_expression(node.value, context)
+            if (value := check_expression(node.value, context)).type.is_compound:
+                raise messages.not_real("a term of the log density", value)
             return typed.Increment(span, promote(value, value.type.as_real()), is_jacobian)
         case ast.CallStatement():
             if (call := check_call(node.call, context)).type != VOID:
@@ -87,7 +88,8 @@ def _for_each(node: ast.ForEach, context: Context) -> typed.ForEach:
     if not container.type.rank:
         raise messages.not_a_container(container)
     inner = context.nested(loop=True)
-    symbol = inner.declare(node.name, container.type.array(-1) if container.type.dims else REAL, "loop")
+    item = indexed_type(container.type, [False] * (1 if container.type.dims else container.type.rank))
+    symbol = inner.declare(node.name, item, "loop")
     return typed.ForEach(node.span, symbol, container, _body(node.body, inner))
 
 

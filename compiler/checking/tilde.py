@@ -28,6 +28,8 @@ def check_tilde(node: ast.Tilde, context: Context) -> typed.Tilde:
 def _truncation(
     node: ast.Truncation, family: str, density: typed.LibraryCall | typed.UserCall, context: Context
 ) -> typed.Truncation:
+    if density.arguments[0].type.is_compound:
+        raise messages.not_real("a truncated outcome", density.arguments[0])
     is_users = isinstance(density, typed.UserCall)
     outcome, *parameters = (argument.type for argument in density.arguments)
     types = (_scalar(outcome), *(parameters if is_users else map(_scalar, parameters)))

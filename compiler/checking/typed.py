@@ -40,6 +40,23 @@ class Symbol:
     origin: Origin
     span: Span
     reassigned: bool = False  # Whether any assignment follows its declaration.
+    # A declared tuple or complex variable has parts, and only its leaves are in the tree.
+    parts: tuple[Symbol, ...] = field(default=(), repr=False)
+    whole: Symbol | None = field(default=None, repr=False)
+
+    @property
+    def variable(self) -> Symbol:
+        """The variable, as it was declared, that this is or is a part of."""
+        return self.whole.variable if self.whole else self
+
+    @property
+    def leaves(self) -> list[Symbol]:
+        return [leaf for part in self.parts for leaf in part.leaves] or [self]
+
+    @property
+    def is_interleaved(self) -> bool:
+        """Whether its elements take turns with those of other leaves in the unconstrained vector."""
+        return self.whole is not None and self.whole.type.rank > 0
 
 
 @dataclass(eq=False, slots=True)
@@ -71,7 +88,7 @@ class Variable(Expression):
 
 @record
 class Promotion(Expression):
-    """Integers as reals, in a scalar or an array."""
+    """Integers as reals, or either as complex numbers, anywhere in a value."""
 
     operand: Expression
 
@@ -142,6 +159,8 @@ class Statement(Structural):
 
 @record
 class Declaration(Statement):
+    """Of a plain variable. Only one that names an intermediate value may be compound, and it has no sizes."""
+
     symbol: Symbol
     sizes: tuple[Expression, ...]  # One for each axis: `cov_matrix[K]` has K twice.
     structure: str | None  # The name of a constrained type, such as "simplex".
@@ -248,3 +267,4 @@ class Program(Structural):
     model: tuple[Statement, ...]
     generated_quantities: tuple[Statement, ...]
     warnings: tuple[BmodError, ...] = ()
+    functions: tuple[Function, ...] = field(default=(), compare=False)  # The user's, called or not.

@@ -20,4 +20,7 @@ from . import (  # noqa: F401  Importing registers.
 from .distributions import SUPPORTS
 from .registry import OVERLOADS, Overload, promotions, resolve
 
+# Last, since most of its entries are made from the real ones.
+from . import complexes  # noqa: F401  # isort: skip
+
 __all__ = ["OVERLOADS", "SUPPORTS", "Overload", "promotions", "resolve"]

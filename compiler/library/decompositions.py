@@ -44,10 +44,13 @@ def eigenvalues_sym(a: Array) -> Array:
     return _checked_eigen(a)[1]
 
 
-@function("matrix -> matrix")
-def eigenvectors_sym(a: Array) -> Array:
-    vectors, _ = _checked_eigen(a)
-    return diag_post_multiply(vectors, _orientation(vectors))
+@function("matrix -> tuple(matrix, vector)")
+def eigendecompose_sym(a: Array) -> tuple[Array, Array]:
+    vectors, values = _checked_eigen(a)
+    return diag_post_multiply(vectors, _orientation(vectors)), values
+
+
+function("matrix -> matrix", name="eigenvectors_sym")(lambda a: eigendecompose_sym(a)[0])
 
 
 @function("matrix -> matrix", name="qr_thin_Q")
@@ -58,10 +61,19 @@ def thin_q(a: Array) -> Array:
     return diag_post_multiply(q, _signs(columns_dot_product(q, Array.over(MATRIX, leading))))
 
 
+def _factors(q: Array, a: Array) -> tuple[Array, Array]:
+    product = matrix_product(transpose(q), a)
+    return q, Array(MATRIX, product.shape, lambda i, j: select(i > j, 0.0, product[i, j]))
+
+
+@function("matrix -> tuple(matrix, matrix)")
+def qr_thin(a: Array) -> tuple[Array, Array]:
+    return _factors(thin_q(a := a.stored()), a)
+
+
 @function("matrix -> matrix", name="qr_thin_R")
 def thin_r(a: Array) -> Array:
-    product = matrix_product(transpose(thin_q(a := a.stored())), a)
-    return Array(MATRIX, product.shape, lambda i, j: select(i > j, 0.0, product[i, j]))
+    return qr_thin(a)[1]
 
 
 @function("matrix -> matrix", name="qr_Q")
@@ -78,6 +90,11 @@ def full_q(a: Array) -> Array:
 def full_r(a: Array) -> Array:
     m, n = a.shape
     return append_row(thin_r(a), matrix(maximum(m - n, 0), n, lambda i, j: 0.0))
+
+
+@function("matrix -> tuple(matrix, matrix)")
+def qr(a: Array) -> tuple[Array, Array]:
+    return _factors(full_q(a := a.stored()), a)
 
 
 class _Singular:
@@ -126,10 +143,16 @@ function("matrix -> matrix", name="svd_U")(lambda a: _Singular(a).sides()[0])
 function("matrix -> matrix", name="svd_V")(lambda a: _Singular(a).sides()[1])
 
 
+@function("matrix -> tuple(matrix, vector, matrix)")
+def svd(a: Array) -> tuple[Array, Array, Array]:
+    singular = _Singular(a)
+    u, v = singular.sides()
+    return u, singular.values.copy(), v
+
+
 @function("matrix -> matrix")
 def generalized_inverse(a: Array) -> Array:
-    svd = _Singular(a)
-    (u, v), values = svd.sides(), svd.values.copy()
+    u, values, v = svd(a)
 
     def reciprocal(j: Expr) -> Expr:
         is_null = values[j] <= 2.0**-50 * maximum(*a.shape) * values[0]

@@ -6,11 +6,13 @@ A signature is text, such as `"matrix, vector -> vector"`. Beside the language's
 |---|---|
 | `ints`, `reals` | a scalar, or a one-dimensional container of such scalars |
 | `vectors` | a vector or row vector, or an array of either |
-| `numbers` | any type, with integers promoted |
+| `numbers` | any plain type (one with no tuples or complex numbers), with integers promoted |
+| `complexes` | any type without tuples, with integers and reals promoted |
 | `integers` | an integer, or an array of them of any depth |
 | `any` | any type |
 | `function` | the name of a user's function |
-| `T`, `array[] T` | any type, the same at each mention |
+| `T`, `array[] T` | any plain type, the same at each mention |
+| `U`, `array[] U` | any other type, the same at each mention |
 | `V` | `vector` or `row_vector`, the same at each mention |
 | `data real`, `data T` | the same type, with a value that does not depend on the parameters |
 | `...` | last only: any further arguments |
@@ -21,9 +23,10 @@ Where the result depends on the arguments in another way, the overload computes 
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
-from ..types import INT, REAL, ROW_VECTOR, VECTOR, Type
+from ..types import INT, REAL, ROW_VECTOR, VECTOR, Type, tuple_of
 
 Types = tuple[Type, ...]
 Build = TypeVar("Build", bound=Callable[..., Any])
@@ -51,6 +54,10 @@ class Overload:
     def __str__(self) -> str:
         words = ("data " * (k in self.data_only) + word for k, word in enumerate(self.parameters))
         return f"{self.name}({', '.join(words)})"
+
+    @cached_property
+    def needs_compound(self) -> bool:
+        return any("complex" in word or word.endswith("U") for word in self.parameters)
 
     def match(self, given: Types) -> tuple[Types, Type] | None:
         """The argument types after promotion, and the result type; None if the arguments do not fit."""
@@ -99,12 +106,19 @@ def function(*signatures: str, name: str | None = None) -> Callable[[Build], Bui
 
 
 def promotions(given: Types, wanted: Iterable[Type]) -> int:
-    """What a call costs: the overload that promotes the fewest arguments wins."""
-    return sum(a != b for a, b in zip(given, wanted, strict=True))
+    """What a call costs: the overload that needs the fewest promotions wins."""
+    return sum(map(Type.steps_to, given, wanted))
 
 
 def resolve(overloads: Sequence[Overload], given: Types) -> tuple[Overload, Types, Type] | None:
     """The cheapest overload that fits, and of equally cheap ones the first."""
+    # Any plain overload that fits is cheaper than a complex one.
+    plain = tuple(overload for overload in overloads if not overload.needs_compound)
+    return _cheapest(plain, given) or _cheapest(tuple(overloads), given)
+
+
+@cache
+def _cheapest(overloads: tuple[Overload, ...], given: Types) -> tuple[Overload, Types, Type] | None:
     fitting = [(overload, *match) for overload in overloads if (match := overload.match(given))]
     return min(fitting, key=lambda found: promotions(given, found[1]), default=None)
 
@@ -119,13 +133,14 @@ def _bind(words: Sequence[str], given: Types) -> dict[str, Type]:
     for word, type in zip(words, given, strict=True):
         name, dims = _split(word)
         element = type.array(-dims)
-        allowed = type.dims >= dims if name == "T" else name == "V" and element in (VECTOR, ROW_VECTOR)
-        if allowed and variables.get(name, element).promotes_to(element):
-            variables[name] = element
-    return variables
+        if type.dims >= dims if name in ("T", "U") else name == "V" and element in (VECTOR, ROW_VECTOR):
+            variables[name] = variables.get(name, element).common(element) or variables[name]
+    return {name: type for name, type in variables.items() if type.is_compound == (name == "U")}
 
 
 def _concrete(word: str, variables: dict[str, Type]) -> Type:
+    if word.startswith("tuple("):
+        return tuple_of(*(_concrete(each, variables) for each in _COMMA_OUTSIDE_BRACKETS.split(word[6:-1])))
     base, dims = _split(word)
     return variables.get(base, Type(base)).array(dims)
 
@@ -133,7 +148,11 @@ def _concrete(word: str, variables: dict[str, Type]) -> Type:
 def _fit(word: str, given: Type, variables: dict[str, Type]) -> Type | None:
     if word == "integers":
         return given if given.is_int else None
-    if word in ("any", "numbers"):
-        return given if word == "any" else given.as_real()
+    if word == "numbers":
+        return None if given.is_compound else given.as_real()
+    if word == "complexes":
+        return given.as_complex() if given.as_complex().is_complex else None
+    if word == "any":
+        return given
     options = _FAMILIES.get(word) or (_concrete(word, variables),)
     return next((option for option in options if given.promotes_to(option)), None)

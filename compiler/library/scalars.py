@@ -95,7 +95,7 @@ def _cbrt(x: Expr) -> Expr:
     return choose(is_finite(x) & x.ne(0), polished, lambda: detach(x))
 
 
-def _hypot(a: Expr, b: Expr) -> Expr:
+def hypot(a: Expr, b: Expr) -> Expr:
     """Its slope at the origin is 0, as that of `abs` is."""
     return choose(a.eq(0) & b.eq(0), lambda: 0.0, lambda: apply("hypot", a, b))
 
@@ -179,7 +179,7 @@ elementwise("pow", operator.pow, 2)
 elementwise("fmin", lambda a, b: select((b < a) | a.ne(a), b, a), 2)
 elementwise("fmax", lambda a, b: select((b > a) | a.ne(a), b, a), 2)
 elementwise("fdim", lambda a, b: select(a <= b, 0.0, a - b), 2)
-elementwise("hypot", _hypot, 2)
+elementwise("hypot", hypot, 2)
 elementwise("fma", lambda a, b, c: a * b + c, 3)
 elementwise("ldexp", _ldexp, x=NUMBER, n=INTEGER)
 for _name in ("fmod", "atan2"):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..ir import Expr, cell, integer, loop, loops, require, total, when
 from ..ir.builder import site
-from ..types import INT, MATRIX, VECTOR, Type
+from ..types import INT, MATRIX, VECTOR
 from .arrays import Array, require_equal
 from .registry import function
 from .shapes import checked_size
@@ -52,16 +52,16 @@ def csr_extract_u(a: Array) -> Array:
     return starts
 
 
-def _nonzeros(a: Array, type: Type) -> Array:
-    """Row by row: their columns if the type is of integers, and otherwise their values."""
-    a = a.stored()
-    result, count = Array.new(type, csr_extract_u(a)[a.shape[0]] - 1), cell(0)
+@function("matrix -> tuple(vector, array[] int, array[] int)")
+def csr_extract(a: Array) -> tuple[Array, Array, Array]:
+    starts, count = csr_extract_u(a := a.stored()), cell(0)
+    values, columns = (Array.new(type, starts[a.shape[0]] - 1) for type in (VECTOR, INT.array()))
     for i, j in loops(a.shape):
         with when(a[i, j].ne(0)):
-            result[count[()]] = j + 1 if type.is_int else a[i, j]
+            values[count[()]], columns[count[()]] = a[i, j], j + 1
             count[()] = count[()] + 1
-    return result
+    return values, columns, starts
 
 
-function("matrix -> vector", name="csr_extract_w")(lambda a: _nonzeros(a, VECTOR))
-function("matrix -> array[] int", name="csr_extract_v")(lambda a: _nonzeros(a, INT.array()))
+function("matrix -> vector", name="csr_extract_w")(lambda a: csr_extract(a)[0])
+function("matrix -> array[] int", name="csr_extract_v")(lambda a: csr_extract(a)[1])

@@ -28,6 +28,10 @@ def declared_shape(node: typed.Declaration, scope: Scope) -> Index:
 
 def declare(node: typed.Declaration, scope: Scope) -> None:
     symbol, shape = node.symbol, declared_shape(node, scope)
+    if node.value and (symbol.type.is_compound or symbol.type.rank > len(shape)):
+        # It names a value, which must not change with the variables that it is made of.
+        scope.values[symbol] = expressions.container(node.value, scope).copy()
+        return
     unset = UNSET_INTEGER if symbol.type.is_int else math.nan
     if node.value is None or mentions([node.value], symbol):
         scope.values[symbol] = Array.new(symbol.type, *shape, fill=unset, name=symbol.name)

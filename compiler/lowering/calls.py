@@ -7,6 +7,7 @@ from ..ir import allocate, cell, lift, require
 from ..ir.builder import Site, at_site, building, emit
 from ..ir.statements import PASSED, Call, Procedure
 from ..library.arrays import Value, at, kind_of, stored
+from ..library.compounds import as_type
 from ..types import REAL, VOID
 from . import expressions, statements
 from .passing import receive, send
@@ -32,7 +33,7 @@ def _adds_to_target(function: typed.Function) -> bool:
 def _inline(function: typed.Function, caller: Scope, *arguments: Value) -> Value:
     values: dict[typed.Symbol, Value] = {}
     for parameter, argument in zip(function.parameters, arguments, strict=True):
-        values[parameter] = stored(expressions.as_type(argument, parameter.type))
+        values[parameter] = stored(as_type(argument, parameter.type))
     scope, body = replace(caller, values=values, exits=(), result=None, counters=()), function.body
     while body and isinstance(last := body[-1], typed.Scope):
         body = body[:-1] + last.body
@@ -42,7 +43,7 @@ def _inline(function: typed.Function, caller: Scope, *arguments: Value) -> Value
         with at_site(Site(last.span)):
             return expressions.evaluate(last.value, scope)
 
-    is_scalar = function.result != VOID and not function.result.rank
+    is_scalar = function.result != VOID and not function.result.rank and not function.result.is_compound
     result = allocate(function.name, kind_of(function.result)) if is_scalar else None
     live = cell(True, "live")
     statements.execute(body, replace(scope, exits=(Exit(live),), result=result))

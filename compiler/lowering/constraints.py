@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import mul
+
+from bmod.grammar.leaves import subscripted
 
 from ..checking import typed
-from ..ir import Expr, check, loop, loops, require
+from ..ir import Expr, check, lift, loop, loops, require
 from ..ir.values import Index
 from ..library.arrays import (
     Array,
@@ -13,7 +16,6 @@ from ..library.arrays import (
     flatten,
     in_memory,
     indices_of,
-    laid_out,
     product,
     shape_of,
     vector,
@@ -29,6 +31,7 @@ from .scope import Scope
 class Constraint:
     node: typed.Declaration
     shape: Index
+    strides: Index = ()  # Among the unconstrained values, of the axes that it shares with other leaves.
 
     @property
     def structure(self) -> Structure | None:
@@ -42,20 +45,31 @@ class Constraint:
     def inner(self) -> Index:
         return self.shape[len(self.outer) :]
 
+    def free_shape(self) -> Index:
+        """The axes of its unconstrained values, the last fastest."""
+        if self.structure:
+            return (*self.outer, self.structure.free_size(*self.inner))
+        return in_memory(self.node.symbol.type, self.shape)
+
     def free_size(self) -> Expr:
-        return product((*self.outer, self.structure.free_size(*self.inner)) if self.structure else self.shape)
+        return product(self.free_shape())
+
+    def position(self, index: Index, shape: Index) -> Expr:
+        """How far from its first unconstrained value is the one at an index of `free_shape()`."""
+        assert bool(self.strides) == self.node.symbol.is_interleaved, "use `laid_out_parameters`"
+        shared = len(self.strides)
+        return sum(map(mul, index, self.strides), flatten(index[shared:], shape[shared:]))
 
     def constrain(self, free: Callable[[Expr], Expr], scope: Scope) -> Value:
         """The variable, from its unconstrained values."""
-        symbol, structure = self.node.symbol, self.structure
-        result = view = laid_out(symbol.type, self.shape, free, cheap=True)
+        symbol, structure, shape = self.node.symbol, self.structure, self.free_shape()
+        result = view = Array(
+            symbol.type, self.shape, lambda *at: free(self.position(in_memory(symbol.type, at), shape)), True
+        )
         if structure:
-            result, size = (
-                Array.new(symbol.type, *self.shape, name=symbol.name),
-                structure.free_size(*self.inner),
-            )
+            result, size = Array.new(symbol.type, *self.shape, name=symbol.name), shape[-1]
             for outer in loops(self.outer):
-                start = flatten(outer, self.outer) * size
+                start = self.position((*outer, lift(0)), shape)
                 own = vector(size, lambda i: free(start + i), cheap=True)  # noqa: B023
                 part = structure.constrain(own, scope.jacobian, *self.inner)
                 for index in part.indices():
@@ -77,11 +91,11 @@ class Constraint:
             for outer, part in value.parts(len(self.inner)):
                 free = structure.unconstrain(part)
                 for i in loop(free.size):
-                    keep(flatten(outer, self.outer) * free.size + i, free[i])
+                    keep(self.position((*outer, i), (*self.outer, free.size)), free[i])
             return
         bounds = self._bounds(scope)
         for index in value.indices():
-            position = flatten(in_memory(value.type, index), in_memory(value.type, self.shape))
+            position = self.position(in_memory(value.type, index), self.free_shape())
             keep(position, bounds(index).unconstrain(value[index]))
 
     def validate(self, value: Value, scope: Scope) -> None:
@@ -94,7 +108,7 @@ class Constraint:
                 bounds(index).validate(at(value, index), self._subject(index), *(i + 1 for i in index))
 
     def _subject(self, index: Index) -> str:
-        return "'" + self.node.symbol.name + (f"[{','.join(['{}'] * len(index))}]" if index else "") + "'"
+        return f"'{subscripted(self.node.symbol.name, ['{}'] * len(index))}'"
 
     def _bounds(self, scope: Scope) -> Callable[[Index], Bounds]:
         values = {word: expressions.evaluate(node, scope) for word, node in self.node.bounds.items()}

@@ -12,6 +12,7 @@ from ..ir import Const, Expr, choose, convert, lift, require, select
 from ..ir.builder import Site, at_site, branch, site
 from ..library import Overload
 from ..library.arrays import Array, Value, at, indices_of, kind_of, shape_of, stored
+from ..library.compounds import as_type, assembled, leafwise, leaves
 from ..types import VOID, Type
 from . import calls
 from .indexing import Range, Selection
@@ -40,11 +41,12 @@ def evaluate(node: typed.Expression, scope: Scope) -> Value:
         case typed.Conditional():
             return _conditional(node, scope)
         case typed.Stack():
-            return _stack(node, scope)
+            return leafwise(
+                partial(_stack, node), node.type, [evaluate(each, scope) for each in node.elements]
+            )
         case typed.Indexed():
             whole, chosen = selection(node, scope)
-            part = Array(node.type, chosen.shape, lambda *index: whole[chosen.locate(*index)], whole.cheap)
-            return part if part.shape else part[()]
+            return chosen.of(whole, node.type)
         case typed.TargetValue():
             if scope.in_procedure:
                 raise CompileError("target() is not supported in a recursive function", node.span)
@@ -70,10 +72,6 @@ def container(node: typed.Expression, scope: Scope) -> Array:
 
 def holds(node: typed.Expression, scope: Scope) -> Expr:
     return convert(scalar(node, scope), bool)
-
-
-def as_type(value: Value | float, type: Type) -> Value:
-    return value.retyped(type) if isinstance(value, Array) else convert(lift(value), kind_of(type))
 
 
 def selection(node: typed.Expression, scope: Scope) -> tuple[Array, Selection]:
@@ -107,6 +105,9 @@ def _library_call(node: typed.LibraryCall, scope: Scope) -> Value:
         arguments = [*done, *(_argument(argument, scope) for argument in call.arguments[len(done) :])]
         sink = [scope.jacobian] * call.overload.name.endswith("_jacobian")
         with at_site(site_of(call, call.overload, arguments)):
+            if call.overload.callee and call.overload.parameters[-1] == "...":
+                fixed = len(call.overload.parameters) - 1
+                arguments[fixed:] = [leaf for further in arguments[fixed:] for leaf in leaves(further)]
             result = call.overload.build(*sink, *arguments)
         value = lift(0) if call.type == VOID else as_type(result, call.type)
         done = [value if depth % _LONGEST_LAZY_CHAIN else stored(value)]
@@ -115,8 +116,14 @@ def _library_call(node: typed.LibraryCall, scope: Scope) -> Value:
 
 def _argument(node: typed.Expression, scope: Scope) -> Any:
     if isinstance(node, typed.FunctionName):
-        return partial(calls.call, node.function, scope)
+        return partial(_call_back, node.function, scope)
     return evaluate(node, scope)
+
+
+def _call_back(function: typed.Function, scope: Scope, *values: Value) -> Value:
+    """A solver handles only the leaves of the further arguments that it passes on."""
+    remaining = iter(values)
+    return calls.call(function, scope, *[assembled(each.type, remaining) for each in function.parameters])
 
 
 def _conditional(node: typed.Conditional, scope: Scope) -> Value:
@@ -124,7 +131,7 @@ def _conditional(node: typed.Conditional, scope: Scope) -> Value:
     then, otherwise = (partial(evaluate, side, scope) for side in (node.then, node.otherwise))
     if isinstance(condition, Const):
         return then() if condition.value else otherwise()
-    if node.type.rank:
+    if node.type.rank or node.type.is_compound:
         branch(condition, lambda: send(then()), lambda: send(otherwise()))
         return receive(node.type)
     sides = [partial(scalar, side, scope) for side in (node.then, node.otherwise)]
@@ -133,10 +140,9 @@ def _conditional(node: typed.Conditional, scope: Scope) -> Value:
     return choose(condition, sides[0], sides[1], kind_of(node.type))
 
 
-def _stack(node: typed.Stack, scope: Scope) -> Array:
-    elements = [evaluate(element, scope) for element in node.elements]
+def _stack(node: typed.Stack, type: Type, *elements: Value) -> Array:
     inner = shape_of(elements[0]) if elements else ()
-    result = Array.new(node.type, len(elements), *inner)
+    result = Array.new(type, len(elements), *inner)
     for position, (element, given) in enumerate(zip(elements, node.elements, strict=True)):
         for size, first in zip(shape_of(element), inner, strict=True):
             require(

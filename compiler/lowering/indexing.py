@@ -10,7 +10,9 @@ from bmod.grammar.source import Span
 from ..ir import Expr, lift, loop, maximum, require, when
 from ..ir.builder import quoted
 from ..ir.values import Index
-from ..library.arrays import Array
+from ..library.arrays import Array, Value
+from ..library.compounds import leafwise, settled
+from ..types import Type
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,15 @@ class Selection:
 
     shape: Index
     locate: Callable[..., Index] = lambda *index: index
+
+    def of(self, whole: Array, type: Type) -> Value:
+        """The selected elements, as a value of the given type."""
+
+        def of_leaf(type: Type, leaf: Array) -> Value:
+            shape = self.shape + leaf.shape[len(whole.shape) :]
+            return settled(Array(type, shape, lambda *index: leaf[self.locate(*index)], leaf.cheap))
+
+        return leafwise(of_leaf, type, [whole])
 
     def select(self, indices: Sequence[Expr | Array | Range], operand: Span, whole: Span) -> Selection:
         """Apply one pair of brackets, with the language's 1-based indices, all checked."""

@@ -7,10 +7,15 @@ from ..ir.builder import emit
 from ..ir.statements import PASSED, Pop, Push
 from ..ir.values import Index, Kind, Var
 from ..library.arrays import Array, Value, kind_of
+from ..library.compounds import Compound
 from ..types import Type
 
 
 def send(value: Value) -> None:
+    if isinstance(value, Compound):
+        for member in reversed(value.members):
+            send(member)
+        return None
     if not isinstance(value, Array):
         return emit(Push(PASSED, (value,)))
     for index in loops(value.shape, backward=True):
@@ -20,6 +25,8 @@ def send(value: Value) -> None:
 
 def receive(type: Type) -> Value:
     """The value that was sent last."""
+    if type.is_compound:
+        return Compound(type, map(receive, type.parts))
     if not type.rank:
         return _pop(kind_of(type), 1)[0]
     result = Array.new(type, *_pop(int, type.rank, low=0))

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from ..checking.typed import Function, Symbol
 from ..ir import Buffer, Expr
 from ..ir.statements import Procedure
-from ..library.arrays import Array, Value
+from ..library.arrays import Value
+from ..library.compounds import settled
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,5 +30,4 @@ class Scope:
     counters: tuple[tuple[str, Expr], ...] = ()  # The variables of the enclosing `for` loops, for messages.
 
     def read(self, symbol: Symbol) -> Value:
-        value = self.values[symbol]
-        return value[()] if isinstance(value, Array) and not value.shape else value
+        return settled(self.values[symbol])

@@ -12,6 +12,7 @@ from ..ir.values import Index, Var
 from ..library.arrays import Array, Value, at, flatten, in_memory, kind_of, product
 from .assignments import declared_shape
 from .constraints import Constraint
+from .layout import Placed, laid_out_parameters
 from .scope import Scope
 from .statements import execute
 
@@ -58,7 +59,7 @@ def lower(program: typed.Program, ranges: Ranges, jacobian: bool = True) -> Lowe
     with building() as prepare:
         scope = Scope({}, target := Buffer("target", float), target)
         inputs = tuple(_read_data(node, ranges, scope) for node in program.data)
-        _run_block(program.transformed_data, scope)
+        run_block(program.transformed_data, scope)
         scope.values.update(
             {symbol: scope.read(symbol) for symbol in scope.values if symbol.origin == "transformed data"}
         )
@@ -68,10 +69,8 @@ def lower(program: typed.Program, ranges: Ranges, jacobian: bool = True) -> Lowe
         for node in _declarations(blocks):
             outputs[node.symbol] = Variable(node.symbol, declared_shape(node, scope), width)
             width += product(outputs[node.symbol].shape)
-        parameters, dim = [], lift(0)
-        for node in _declarations(program.parameters):
-            parameters.append((constraint := Constraint(node, outputs[node.symbol].shape), dim))
-            dim += constraint.free_size()
+        shapes = {symbol: output.shape for symbol, output in outputs.items()}
+        parameters, dim = laid_out_parameters(program.parameters, shapes)
 
         stages = _Stages(
             program, scope, parameters, outputs, Buffer("x", float, (dim,)), Buffer("row", float, (width,))
@@ -124,7 +123,7 @@ def _read_data(node: typed.Declaration, ranges: Ranges, scope: Scope) -> Input:
     return Input(symbol, source, given)
 
 
-def _run_block(body: tuple[typed.Statement, ...], scope: Scope) -> None:
+def run_block(body: tuple[typed.Statement, ...], scope: Scope) -> None:
     execute(body, scope)
     for node in _declarations(body):
         value = scope.read(node.symbol)
@@ -135,7 +134,7 @@ def _run_block(body: tuple[typed.Statement, ...], scope: Scope) -> None:
 class _Stages:
     program: typed.Program
     data: Scope
-    parameters: list[tuple[Constraint, Expr]]  # Each with its offset in `position`.
+    parameters: Placed
     outputs: dict[typed.Symbol, Variable]
     position: Buffer
     row: Buffer
@@ -144,16 +143,16 @@ class _Stages:
     def log_joint(self, jacobian: bool) -> None:
         target = self.data.target
         scope = self._constrain(target, target if jacobian else cell(0.0, "jacobian"))
-        _run_block(self.program.transformed_parameters, scope)
+        run_block(self.program.transformed_parameters, scope)
         execute(self.program.model, scope)
 
     def generate(self) -> None:
         scope = self._constrain(target := cell(0.0, "target"), target)
         self._output(self.program.parameters, scope)
-        _run_block(self.program.transformed_parameters, scope)
+        run_block(self.program.transformed_parameters, scope)
         self._output(self.program.transformed_parameters, scope)
         with when(self.wanted[()].ne(0)):
-            _run_block(self.program.generated_quantities, scope)
+            run_block(self.program.generated_quantities, scope)
             self._output(self.program.generated_quantities, scope)
 
     def unconstrain(self) -> None:

@@ -7,12 +7,16 @@ from dataclasses import replace
 from bmod.grammar.source import Span
 
 from ..checking import typed
+from ..checking.expressions import indexed_type
 from ..ir import Buffer, Expr, branch, cell, check, loop, repeat, when
 from ..ir.builder import Site, at_site, emit
 from ..ir.statements import WORLD, Print
-from ..ir.values import FALSE
+from ..ir.values import FALSE, Index
 from ..library.arrays import Array, Value, unflatten
+from ..library.compounds import Compound
+from ..types import Type
 from . import assignments, densities, expressions
+from .indexing import Selection
 from .passing import send
 from .scope import Exit, Scope
 from .syntax import jumps, may_change
@@ -110,14 +114,17 @@ def _count_to_moving_end(node: typed.For, scope: Scope) -> None:
 
 
 def _for_each(node: typed.ForEach, items: Array, scope: Scope) -> None:
-    if items.type.dims:
-        # A part is copied, since the body may assign to the container.
-        _count(
-            node, items.shape[0], lambda i: items.part(i).copy() if items.type.rank > 1 else items[i], scope
-        )
-    else:
+    def item(i: Expr) -> Value:
         # A matrix goes row by row, as it does in Stan, whose manual says otherwise.
-        _count(node, items.size, lambda i: items[unflatten(i, items.shape)], scope)
+        index = (i,) if items.type.dims else unflatten(i, items.shape)
+        value = _within(items, index, node.symbol.type)
+        return value.copy() if isinstance(value, Array) else value  # The body may assign to the container.
+
+    _count(node, items.shape[0] if items.type.dims else items.size, item, scope)
+
+
+def _within(items: Array, index: Index, type: Type) -> Value:
+    return Selection(items.shape[len(index) :], lambda *rest: (*index, *rest)).of(items, type)
 
 
 def _jump(node: typed.Jump, scope: Scope) -> None:
@@ -139,11 +146,16 @@ def _message(node: typed.Message, scope: Scope) -> None:
             return say(value)
         if isinstance(value, Expr):
             return say("", value)
+        if isinstance(value, Compound) and not value.shape:
+            for k, member in enumerate(value.members):
+                say("," if k else "(")
+                show(member)
+            return say(")")
         say("[")
         for i in loop(value.shape[0]):
             with when(i > 0):
                 say(",")
-            show(value.part(i) if len(value.shape) > 1 else value[i])
+            show(_within(value, (i,), indexed_type(value.type, [False])))
         return say("]")
 
     for part in [part if isinstance(part, str) else expressions.evaluate(part, scope) for part in node.parts]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from ..checking import typed
-from ..checking.traversal import Node, called_name, walk
+from ..checking.compounds import is_packed
+from ..checking.traversal import Node, called_name, operands, walk
 
 _SIZES = ("size", "rows", "cols", "num_elements", "dims")
 
@@ -16,15 +17,21 @@ def may_change(expression: typed.Expression, body: Iterable[Node]) -> bool:
     """Whether the statements assign to something that the expression reads. Sizes never change."""
     nodes = list(walk([expression]))
     measured = {
-        id(_root(node.arguments[0]))
+        id(root)
         for node in nodes
         if isinstance(node, typed.LibraryCall) and node.overload.name in _SIZES
+        for root in _measured(node.arguments[0])
     }
     read = {node.symbol for node in nodes if isinstance(node, typed.Variable) and id(node) not in measured}
     places = (_root(node.place) for node in walk(body) if isinstance(node, typed.Assignment))
     return any(symbol.reassigned for symbol in read) and any(
         isinstance(place, typed.Variable) and place.symbol in read for place in places
     )
+
+
+def _measured(node: typed.Expression) -> list[typed.Expression]:
+    root = _root(node)
+    return [leaf for each in operands(root) for leaf in _measured(each)] if is_packed(root) else [root]
 
 
 def _root(node: typed.Expression) -> typed.Expression:

@@ -135,9 +135,8 @@ def test_a_compound_assignment_is_spelt_out(checked):
 
 
 def test_a_compound_assignment_draws_its_index_once(checked):
-    binding = checked("generated quantities { vector[2] a; a[1 + bernoulli_rng(0.5)] += 1; }")
-    binding = binding.generated_quantities[1]
-    (assignment,) = binding.body
+    program = checked("generated quantities { vector[2] a; a[1 + bernoulli_rng(0.5)] += 1; }")
+    binding, assignment = program.generated_quantities[1].body
     assert assignment.place.indices[0].symbol is binding.symbol
     assert assignment.value.arguments[0] == assignment.place
 
