@@ -5,15 +5,13 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, NamedTuple
 
 from . import BmodWarning
 from .compiler import checking
 from .compiler.checking.typed import Program
 from .data import Bound, Data, Sources, file_beside, joined
-from .data.stored import Stored, store
+from .data.stored import Arrays, Labels, Stored, store
 from .elements import Axes, Axis
 from .extensions import with_plugins
 from .grammar import ast
@@ -49,18 +47,16 @@ def analyse(source: Source, data: Data, path: Path | None) -> Analysed:
     return analysed
 
 
-def restore(
-    source: Source,
-    arrays: Mapping[str, NDArray[Any]],
-    axes: Mapping[str, Axes],
-    labels: Mapping[str, tuple[str, ...]],
-) -> Analysed:
+def restore(source: Source, arrays: Arrays, axes: Mapping[str, Axes], labels: Labels) -> Analysed:
     """The same again, from what its `Bound` held and a fit keeps. The result's data is a `Bound`."""
     if not is_short_form(source):
         return _checked(source)._replace(data=Bound(dict(arrays), dict(axes), dict(labels)))
-    outline, sources = outline_of(source), Sources(None)
-    sources.sets = [Stored(arrays, labels, {outline.header(name): name for name in outline.data})]
-    return _elaborate(outline, sources)
+    outline = outline_of(source)
+    return _elaborate(outline, stored_columns(outline, arrays, labels))
+
+
+def stored_columns(outline: "Outline", arrays: Arrays, labels: Labels) -> Sources:
+    return Sources(Stored(arrays, labels, {outline.header(name): name for name in outline.data}))
 
 
 def outline_of(source: Source) -> "Outline":

@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import replace
 
 from .checking import typed
-from .checking.traversal import Node, called_name, parts, walk
+from .checking.traversal import Node, called_name, operands, parts, walk
+from .library import Overload
 from .lowering.syntax import jumps
+from .types import VOID
 
 Body = tuple[typed.Statement, ...]
 
 _SIZES = {"size", "num_elements", "rows", "cols", "dims"}
+_RESHAPINGS = {"to_vector", "to_row_vector", "to_array_1d", "transpose"}
 
 
 class Dependence:
@@ -22,7 +25,8 @@ class Dependence:
         self._sources: dict[typed.Symbol, set[typed.Symbol]] = defaultdict(set)
         # For each statement, the variables that decide whether and how often it runs.
         self.guards: dict[int, set[typed.Symbol]] = {}
-        self._visit(program.parameters + program.transformed_parameters + program.model, set())
+        blocks = program.transformed_data, program.parameters, program.transformed_parameters, program.model
+        self._visit(sum(blocks, ()), set())
 
     def mentions(self, roots: Iterable[Node]) -> set[typed.Symbol]:
         found, pending = set(), list(roots)
@@ -30,9 +34,9 @@ class Dependence:
             match node := pending.pop():
                 case typed.Variable(symbol=symbol):
                     found.add(symbol)
-                case typed.LibraryCall(arguments=(typed.Variable(symbol=symbol),)) if (
-                    called_name(node) in _SIZES and symbol in self._parameters
-                ):
+                case typed.LibraryCall(arguments=(typed.Variable(symbol=symbol),)) if called_name(
+                    node
+                ) in _SIZES and (symbol in self._parameters or symbol.origin.endswith("data")):
                     pass
                 case _ if isinstance(node, typed.TargetValue) or called_name(node).endswith("_lp"):
                     found |= self._parameters  # It may read the log density so far.
@@ -60,7 +64,7 @@ class Dependence:
             )
             if isinstance(node, typed.For | typed.ForEach | typed.While):
                 inputs |= self.mentions(_jump_conditions(node.body))
-            if symbol := _written(node):
+            if symbol := written(node):
                 self._sources[symbol] |= inputs
             self._visit(tuple(each for each in parts(node) if isinstance(each, typed.Statement)), inputs)
 
@@ -78,9 +82,9 @@ def sliced(body: Body, symbols: Set[typed.Symbol], instead: Callable[[typed.Stat
                 return (replace(node, body=inner),) * bool(inner)
             case typed.For(body=inner) | typed.ForEach(body=inner) | typed.While(body=inner):
                 inner = sliced(inner, symbols, instead)
-                works = any(isinstance(each, typed.CallStatement) or _written(each) for each in walk(inner))
+                works = any(isinstance(each, typed.CallStatement) or written(each) for each in walk(inner))
                 return (replace(node, body=inner),) * works
-        return (node,) if isinstance(node, typed.Jump) or _written(node) in symbols else instead(node)
+        return (node,) if isinstance(node, typed.Jump) or written(node) in symbols else instead(node)
 
     return tuple(kept for node in body for kept in cut(node))
 
@@ -92,7 +96,27 @@ def variable_of(place: typed.Expression) -> typed.Symbol | None:
     return place.symbol if isinstance(place, typed.Variable) else None
 
 
-def _written(node: Node) -> typed.Symbol | None:
+def unwrapped(outcome: typed.Expression) -> typed.Expression:
+    """Without a call that keeps the elements in their order."""
+    if called_name(outcome) not in _RESHAPINGS:
+        return outcome
+    inner = operands(outcome)[0]
+    return inner if inner.type.rank == 1 or isinstance(inner, typed.Variable) else outcome
+
+
+def indices(place: typed.Expression) -> Iterator[typed.Expression]:
+    while isinstance(place, typed.Indexed):
+        yield from operands(place)[1:]
+        place = place.operand
+
+
+def calling(build: Callable[[], None], place: typed.Statement) -> typed.Statement:
+    """A statement whose IR is whatever `build` emits."""
+    call = typed.LibraryCall(place.span, VOID, Overload("visit", (), "void", build), ())
+    return typed.CallStatement(place.span, call)
+
+
+def written(node: Node) -> typed.Symbol | None:
     if isinstance(node, typed.Declaration | typed.For | typed.ForEach):
         return node.symbol
     return variable_of(node.place) if isinstance(node, typed.Assignment) else None

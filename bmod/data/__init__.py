@@ -3,13 +3,14 @@
 from .binding import Bound, bind, bind_program
 from .column import Coded, Column
 from .joining import joined
-from .sources import Data, NoDataError, Sources, file_beside
+from .sources import Data, MissingDataError, NoDataError, Sources, file_beside
 
 __all__ = [
     "Bound",
     "Coded",
     "Column",
     "Data",
+    "MissingDataError",
     "NoDataError",
     "Sources",
     "bind",

@@ -22,7 +22,7 @@ def to_array(column: Column, symbol: Symbol) -> NDArray[Any]:
         reals = _constant(column, reals, symbol)
     check_rank(column, reals.shape, symbol)
     column.refuse_missing(column.absent(reals), FILL_IN)
-    return _whole(column, reals) if symbol.type.is_int else reals
+    return whole(column, reals) if symbol.type.is_int else reals
 
 
 def check_rank(column: Column, shape: tuple[int, ...], symbol: Symbol) -> None:
@@ -55,7 +55,7 @@ def _constant(column: Column, reals: NDArray[np.float64], symbol: Symbol) -> NDA
     return np.array(reals[0])
 
 
-def _whole(column: Column, reals: NDArray[np.float64]) -> NDArray[np.int64]:
+def whole(column: Column, reals: NDArray[np.float64]) -> NDArray[np.int64]:
     if (wrong := ~(np.abs(reals) < _INT_LIMIT) | (reals != np.trunc(reals))).any():
         position = int(wrong.argmax())
         value = float(reals.flat[position])

@@ -1,7 +1,7 @@
 """Finding a value for every declaration among the data sources."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
@@ -84,6 +84,35 @@ def bind_program(program: Program, data: "Data | Bound") -> Bound:
     return data if isinstance(data, Bound) else _Binding(program, Sources(data)).bound()
 
 
+def find_column(sources: Sources, symbol: Symbol, taken: Collection[str]) -> dict[DataSet, Column]:
+    """A variable's column in each source that has one. `taken` are the model's other names."""
+    found = {}
+    for source in sources.sets:
+        column = find(source, symbol.name, symbol.span, taken)
+        if column is None and symbol.type.rank == 2:
+            column = _numbered_columns(sources, source, symbol, taken)
+        if column:
+            found[source] = column
+    return found
+
+
+def _numbered_columns(
+    sources: Sources, source: DataSet, symbol: Symbol, taken: Collection[str]
+) -> Column | None:
+    """X1, X2, ... or X_1, X_2, ... as the matrix X."""
+    numbers = {
+        int(match[1]): name
+        for name in source.names
+        if name not in taken and (match := re.fullmatch(rf"(?i){symbol.name}[ ._]?(\d+)", name))
+    }
+    columns = [source.column(name, symbol.span) for _, name in sorted(numbers.items())]
+    if not columns or not all(column.in_table for column in columns):
+        return None
+    if (gap := next(k for k in count(min(*numbers, 1)) if k not in numbers)) < max(numbers):
+        raise sources.missing([f"{symbol.name}{gap}"], symbol.span)
+    return MatrixColumn(symbol.name, columns)
+
+
 class _Binding:
     def __init__(self, program: Program, sources: Sources) -> None:
         self.declarations, self.sources, self.usage = program.data, sources, Usage(program)
@@ -125,29 +154,9 @@ class _Binding:
 
     def _find(self, symbol: Symbol) -> dict[DataSet, Column]:
         # The size N is not the column n, even where the model has no use for that.
-        taken = self.sources.names if symbol in self.countable else self.names
-        found = {}
-        for source in self.sources.sets:
-            column = find(source, symbol.name, symbol.span, taken)
-            if column is None and symbol.type.rank == 2:
-                column = self._numbered_columns(source, symbol)
-            if column:
-                found[source] = column
-        return found
-
-    def _numbered_columns(self, source: DataSet, symbol: Symbol) -> Column | None:
-        """X1, X2, ... or X_1, X_2, ... as the matrix X."""
-        numbers = {
-            int(match[1]): name
-            for name in source.names
-            if name not in self.names and (match := re.fullmatch(rf"(?i){symbol.name}[ ._]?(\d+)", name))
-        }
-        columns = [source.column(name, symbol.span) for _, name in sorted(numbers.items())]
-        if not columns or not all(column.in_table for column in columns):
-            return None
-        if (gap := next(k for k in count(min(*numbers, 1)) if k not in numbers)) < max(numbers):
-            raise self.sources.missing([f"{symbol.name}{gap}"], symbol.span)
-        return MatrixColumn(symbol.name, columns)
+        return find_column(
+            self.sources, symbol, self.sources.names if symbol in self.countable else self.names
+        )
 
     def _take(self, groups: Groups, grouping: Grouping) -> None:
         self.arrays |= groups.indices

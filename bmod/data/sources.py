@@ -22,7 +22,7 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-DataSource: TypeAlias = "str | PathLike[str] | Mapping[str, Any] | Frame | Sources"
+DataSource: TypeAlias = "str | PathLike[str] | Mapping[str, Any] | Frame | DataSet | Sources"
 Data: TypeAlias = "DataSource | Sequence[DataSource] | None"
 
 _TABLE_READERS = {
@@ -34,7 +34,11 @@ _NOT_READ = {".r", ".rdump", ".rds", ".rdata", ".sav", ".dta", ".npy", ".npz", "
 _FORMATS = "CSV, TSV, xlsx, Parquet or JSON"
 
 
-class NoDataError(DataError):
+class MissingDataError(DataError):
+    """No source has something that the model needs."""
+
+
+class NoDataError(MissingDataError):
     """The model needs data, and was given none at all."""
 
 
@@ -73,7 +77,7 @@ class Sources:
         spare = [name for name in self.names if name not in used]
         unused = f"the data {'also ' * bool(used)}has {listed(map(repr, spare), most=12)}" if spare else None
         origins = " and ".join(each.origin for each in self.sets)
-        return DataError(
+        return MissingDataError(
             f"{quoted} {'is' if len(names) == 1 else 'are'} missing from {origins}",
             span,
             did_you_mean(names[0], spare) or unused or f"add {names[0]!r}, here or in a second data file",
@@ -136,6 +140,8 @@ def file_beside(model: Path) -> Path | None:
 def _read_one(source: object, nickname: str) -> list[DataSet]:
     if isinstance(source, Sources):
         return source.sets
+    if isinstance(source, DataSet):
+        return [source]
     if isinstance(source, Mapping):
         return [Values(nickname, source)]
     if isinstance(source, str | PathLike):

@@ -10,7 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from ..checking import typed
 from ..checking.traversal import called_name, operands, walk
-from ..dependence import Dependence, variable_of
+from ..dependence import Dependence, indices, unwrapped, variable_of
 from ..ir import Expr, Scalar, select, tanh
 
 # For a standard outcome z and any degrees of freedom: the log density's slope, and the mean of its square.
@@ -24,7 +24,6 @@ _FAMILIES: dict[str, Standard] = {
     "logistic_lpdf": lambda z: (-tanh(0.5 * z), 1 / 3),
     "double_exponential_lpdf": lambda z: (select(z < 0, 1.0, -1.0), 1.0),
 }
-_RESHAPINGS = {"to_vector", "to_row_vector", "to_array_1d", "transpose"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +50,10 @@ def find_layers(program: typed.Program) -> list[Layer]:
     priors: dict[typed.Symbol, list[Prior]] = {}
     parents: dict[typed.Symbol, set[typed.Symbol]] = {}
     for statement, density in candidates:
-        outcome, arguments = _unwrapped(density.arguments[0]), density.arguments[1:]
+        outcome, arguments = unwrapped(density.arguments[0]), density.arguments[1:]
         symbol = variable_of(outcome)
         assert symbol
-        choosers = dependence.guards[id(statement)] | dependence.mentions(_indices(outcome))
+        choosers = dependence.guards[id(statement)] | dependence.mentions(indices(outcome))
         setters = dependence.mentions(arguments)
         needs = dependence.behind(setters | choosers)
         wider = {**parents, symbol: parents.get(symbol, set()) | (needs & declarations.keys())}
@@ -80,7 +79,7 @@ def _densities(model: tuple[typed.Statement, ...]) -> Iterator[tuple[typed.State
 def _may_serve(density: typed.LibraryCall, declarations: dict[typed.Symbol, typed.Declaration]) -> bool:
     """Whether it gives elements of a parameter a density each, of which not all is constant."""
     outcome, *arguments = density.arguments
-    symbol = variable_of(_unwrapped(outcome))
+    symbol = variable_of(unwrapped(outcome))
     return (
         symbol in declarations
         and _is_free(declarations[symbol], called_name(density))
@@ -99,20 +98,6 @@ def _terms(node: typed.Tilde | typed.Increment) -> Iterator[typed.Expression]:
             pending += operands(term)[: 2 if called_name(term) == "add" else 1]
         else:
             yield term
-
-
-def _unwrapped(outcome: typed.Expression) -> typed.Expression:
-    """Without a call that keeps the elements in their order."""
-    if called_name(outcome) not in _RESHAPINGS:
-        return outcome
-    inner = operands(outcome)[0]
-    return inner if inner.type.rank == 1 or isinstance(inner, typed.Variable) else outcome
-
-
-def _indices(outcome: typed.Expression) -> Iterator[typed.Expression]:
-    while isinstance(outcome, typed.Indexed):
-        yield from operands(outcome)[1:]
-        outcome = outcome.operand
 
 
 def _is_free(node: typed.Declaration, family: str) -> bool:

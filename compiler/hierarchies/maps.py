@@ -13,17 +13,15 @@ from dataclasses import replace
 from functools import partial
 
 from ..checking import typed
-from ..dependence import Body, sliced
+from ..dependence import Body, calling, sliced
 from ..ir import Buffer, Const, Expr, allocate, cell, lift, log, loop, loops, sqrt
 from ..ir import statements as ir
 from ..ir.builder import building
-from ..library import Overload
 from ..library.arrays import Value, at, common_shape, flatten, in_memory, laid_out
 from ..lowering import expressions
 from ..lowering.constraints import Constraint
 from ..lowering.scope import Scope
 from ..lowering.statements import execute
-from ..types import VOID
 from .finding import Layer, Prior
 
 # The a of every element, then b, then h. Each context has its own.
@@ -143,7 +141,7 @@ class Maps:
         def instead(node: typed.Statement) -> Body:
             own = (prior for prior in layer.priors if prior.statement is node)
             return tuple(
-                _calling(partial(_visit, each, scope, free[layer.symbol], visit), node) for each in own
+                calling(partial(_visit, each, scope, free[layer.symbol], visit), node) for each in own
             )
 
         execute(sliced(self._program.transformed_parameters + self._program.model, needs, instead), scope)
@@ -151,13 +149,6 @@ class Maps:
 
 def _element(vector: Buffer, start: int, k: Expr) -> Expr:
     return vector[start + k]
-
-
-def _calling(build: Callable[[], None], place: typed.Statement) -> typed.Statement:
-    """A statement whose IR is whatever `build` emits."""
-    return typed.CallStatement(
-        place.span, typed.LibraryCall(place.span, VOID, Overload("prior", (), "void", build), ())
-    )
 
 
 def _visit(prior: Prior, scope: Scope, free: Free, visit: Visit) -> None:

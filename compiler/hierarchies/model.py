@@ -1,11 +1,8 @@
 """A model's hierarchies on its data. Each of the three small routines is compiled when it is first needed."""
 
-import threading
 from collections.abc import Callable
 
 import numpy as np
-
-from bmod.grammar.nesting import room_to_recurse
 
 from .. import pipeline
 from ..autodiff import differentiate
@@ -29,8 +26,7 @@ class Hierarchies:
     def __init__(self, maps: Maps, prepared: Prepared, width: int) -> None:
         self._maps, self._prepared, self._optimise = maps, prepared, maps.count > _FEW
         self._width = width if self._optimise else 1
-        self._routines: dict[str, Routine] = {}
-        self._known, self._lock = prepared.whole_numbers(), threading.Lock()
+        self._known = prepared.whole_numbers()
         self.variables = maps.variables
         self.places = np.array([place for own in self.variables.values() for place in own], np.int64)
 
@@ -77,11 +73,7 @@ class Hierarchies:
         return results
 
     def _routine(self, build: Callable[[], Routine]) -> Routine:
-        with self._lock:
-            if build.__name__ not in self._routines:
-                with room_to_recurse():
-                    self._routines[build.__name__] = build()
-            return self._routines[build.__name__]
+        return self._prepared.once(build, serves=self._maps)  # Data of the same shapes has the same maps.
 
     def _priors(self) -> Routine:
         x, out = _vector("x", self._maps.dim), _vector("priors", 3 * self._maps.count)

@@ -57,6 +57,11 @@ def orthonormal(a: Buffer) -> Buffer:
     return _call("orthonormal", *dims(a), (a,))
 
 
+def free_axis(product: Primitive, operand: int) -> int:
+    """The axis of a factor's buffer that the product does not sum over."""
+    return int(product.transposed[operand] == bool(operand))
+
+
 def _product(a: Buffer, b: Buffer, flip_a: bool = False, flip_b: bool = False) -> Element:
     """For elements that are read once: an outer product is then never stored."""
     if dims(a, flip_a)[1] == Const(1):

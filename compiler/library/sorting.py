@@ -34,7 +34,7 @@ def _order(x: Array, descending: bool) -> Array:
     return order
 
 
-def _sort(x: Array, descending: bool = False) -> Array:
+def sort(x: Array, descending: bool = False) -> Array:
     check_within(0, "the elements", NUMBER, x := x.stored())
     order = _order(x, descending)
     return Array(x.type, x.shape, lambda i: x[order[i]], cheap=True)
@@ -46,7 +46,7 @@ def _sort_indices(x: Array, descending: bool) -> Array:
 
 
 for _suffix, _descending in (("asc", False), ("desc", True)):
-    function(*each_of(_SORTABLE, "C -> C"), name=f"sort_{_suffix}")(partial(_sort, descending=_descending))
+    function(*each_of(_SORTABLE, "C -> C"), name=f"sort_{_suffix}")(partial(sort, descending=_descending))
     function(*each_of(_SORTABLE, "C -> array[] int"), name=f"sort_indices_{_suffix}")(
         partial(_sort_indices, descending=_descending)
     )
@@ -67,7 +67,7 @@ def quantile(x: Array, p: Value) -> Value:
     """Interpolated between the order statistics, which stand at equal steps from 0 to 1."""
     check_within(1, "p", PROBABILITY, p)
     require(x.size > 0, "quantile: its first argument has no elements")
-    ordered, last = _sort(x), x.size - 1
+    ordered, last = sort(x), x.size - 1
 
     def interpolated(share: Expr) -> Expr:
         place = share * last

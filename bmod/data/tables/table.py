@@ -43,6 +43,10 @@ class Table(DataSet):
             return ValueColumn(name, cells.to_list(), self.origin, span)
         return TableColumn(name, cells, self, span)
 
+    def as_read(self) -> list[pl.Series]:
+        """Every column that has a name."""
+        return [self._cells(place).alias(name) for place, name in enumerate(self._header) if name]
+
     def gathered(self, positions: NDArray[Any], without: str) -> "Table":
         header = [name if name != without else "" for name in self._header]
         rows = pl.Series(positions + 1) if self.rows is None else self.rows.gather(positions)

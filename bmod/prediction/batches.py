@@ -1,0 +1,114 @@
+"""One outcome, measured on new rows a batch at a time."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bmod.compiler.observations import LEVELS, Measure, OnNewRows
+from bmod.grammar.errors import EvaluationError
+
+from .layout import Layout
+from .reading import Array, Rows
+from .subject import Arrays, Subject
+
+_IN_THE_BATCH = re.compile(r"element \[1\] of |(?<=\w)\[1\](?=')|, where \w+ is 1$")
+
+
+class RowError(EvaluationError):
+    """The model fails on one row, which is the last of the arguments."""
+
+    def __init__(self, error: EvaluationError, row: int) -> None:
+        super().__init__(_IN_THE_BATCH.sub("", error.message), error.span, error.hint)
+        self.args, self.row = (error, row), row
+
+
+@dataclass(frozen=True)
+class Measurer:
+    """It pickles as its fields alone, so a worker compiles for itself."""
+
+    subject: Subject
+    outcome: str
+    measures: tuple[Measure, ...]
+    draws: Arrays
+    count: int  # Of the draws.
+    samples: int  # How many values the "spread" of each draw has.
+    room: Mapping[str, int]  # For some counts of labels, how many new ones a batch may have.
+    is_large: bool
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Measurer, tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.subject, self.subject.observations.outcomes[self.outcome])
+
+    @cached_property
+    def needs(self) -> list[str]:
+        return [symbol.name for symbol in self._compiled.needs]
+
+    def __call__(self, rows: Rows, rng: np.random.Generator) -> dict[str, Array]:
+        """It raises a `RowError` for the first row on which the model fails."""
+        try:
+            return self._run(rows, rng)
+        except EvaluationError as error:
+            if rows.count == 1:
+                raise RowError(error, 0) from None
+            half = rows.count // 2
+            for start, part in ((0, rows[:half]), (half, rows[half:])):
+                try:
+                    self(part, rng)
+                except RowError as inner:
+                    raise RowError(inner.args[0], start + inner.row) from None
+            raise
+
+    def _run(self, rows: Rows, rng: np.random.Generator) -> dict[str, Array]:
+        layout, compiled = self.layout, self._compiled
+        batch = {name: np.moveaxis(each, 0, layout.row_axis(name) or 0) for name, each in rows.values.items()}
+        batch |= {name: self._grown[name].copy() for name in self.needs if name not in batch}
+        for count in self.room:
+            old = int(self.subject.arrays[count])
+            coded = [name for name in batch if layout.recipes[name].count == count]
+            codes = [batch[name].ravel() for name in coded if name in rows.values]
+            codes += [each.ravel() for name, each in rows.by_label.items() if name in coded]
+            new = np.unique(np.concatenate([[], *(each[each > old] for each in codes)])).astype(int)
+            for name, values in rows.by_label.items():
+                if layout.recipes[name].by[0].count == count:
+                    batch[name][old : old + len(new)] = values[new - old - 1]
+            for name in coded:
+                batch[name] = np.where(
+                    batch[name] > old, old + 1 + np.searchsorted(new, batch[name]), batch[name]
+                )
+        inputs = compiled.inputs(rows.count, batch)
+        return compiled.evaluation.run(self.count, self._given, rng, inputs, is_large=self.is_large)
+
+    @cached_property
+    def _grown(self) -> Arrays:
+        """The fit's data with room for new labels, which start as copies of the last old one."""
+        layout, arrays = self.layout, dict(self.subject.arrays)
+        more = {size: room for count, room in self.room.items() for size in layout.counts[count]}
+        for name, sizes in layout.sizes.items():
+            if name in more:
+                arrays[name] = arrays[name] + more[name]
+            elif not more.keys().isdisjoint(sizes):
+                arrays[name] = np.pad(arrays[name], [(0, more.get(size, 0)) for size in sizes], "edge")
+                if layout.recipes[name].kind == "positions":
+                    arrays[name] = np.arange(1, len(arrays[name]) + 1)
+        return arrays
+
+    @cached_property
+    def _compiled(self) -> OnNewRows:
+        observations = self.subject.observations
+        growth = self.layout.growth({count: int(self.subject.arrays[count]) for count in self.room})
+        outcome = observations.outcomes[self.outcome]
+        return observations.on_new_rows(outcome, self.measures, self._grown, growth, self.samples)
+
+    @cached_property
+    def _given(self) -> Arrays:
+        # Evenly spread over (0, 1), both for each draw and for all together.
+        order = np.random.default_rng(0).permutation(self.count)[:, np.newaxis]
+        levels = (np.arange(self.samples) + (order + 0.5) / self.count) / self.samples
+        return self._compiled.evaluation.bind({**self.draws, LEVELS: levels})

@@ -1,0 +1,205 @@
+"""New rows, read as the fit's own data was."""
+
+import warnings
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bmod import BmodWarning
+from bmod.compiler.elaboration.recipes import Recipe
+from bmod.data import Column, Sources, joined
+from bmod.data.arrays import whole
+from bmod.data.binding import find_column
+from bmod.data.sources import merged
+from bmod.grammar.errors import DataError
+
+from .layout import Layout
+
+Array = NDArray[Any]
+
+_FILL_IN = "fill it in or remove the row"
+
+
+@dataclass
+class Rows:
+    """The values of some rows, which are always the first axis. A new label has a code past the old ones."""
+
+    count: int
+    values: dict[str, Array] = field(default_factory=dict)
+    by_label: dict[str, Array] = field(default_factory=dict)  # Of the new labels only.
+
+    def __getitem__(self, rows: slice | Array) -> "Rows":
+        count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)
+        return Rows(count, {name: each[rows] for name, each in self.values.items()}, self.by_label)
+
+
+class Reader:
+    def __init__(self, layout: Layout, sources: Sources) -> None:
+        self._layout, self._arrays = layout, layout.subject.arrays
+        recipes = [key for recipe in layout.recipes.values() for key in (recipe, *recipe.by) if key.column]
+        self._headers = {each.column for each in recipes}
+        self.sources = joined(
+            sources, {each.column for each in recipes if each.kind == "codes"}, self._headers
+        )
+        self.column, self.codes = cache(self._column), cache(self._codes)
+        # For each count of labels, the new ones with their codes.
+        self.new_labels: dict[str, dict[str, int]] = defaultdict(dict)
+
+    def has(self, name: str) -> bool:
+        recipe = self._layout.recipes.get(name)
+        return bool(recipe and recipe.column and self.column(recipe.column))
+
+    def find_new_labels(self, but: str) -> None:
+        for name, recipe in self._layout.recipes.items():
+            if recipe.count and name != but and self._layout.row_axis(name) is not None and self.has(name):
+                self.codes(recipe)
+
+    def read(self, names: list[str], optional: str | None) -> tuple[Rows, Array]:
+        """The rows, and which of them lack a value. That is a fault, unless it is of the `optional` name.
+
+        Without any such name, no gap is a fault. A gap holds a value that will pass the model's checks.
+        """
+        layout = self._layout
+        by_row = [name for name in names if layout.row_axis(name) is not None]
+        if missing := [name for name in by_row if not self.has(name)]:
+            headers = [layout.recipes[name].column for name in missing]
+            raise self.sources.missing(headers, layout.symbols[missing[0]].span, self._headers)
+        rows = Rows(self._count([self._required(layout.recipes[name]) for name in by_row]))
+        gaps = np.zeros(rows.count, bool)
+        for name in by_row:
+            rows.values[name], absent = self._by_row(name, rows.count, optional not in (None, name))
+            gaps |= absent
+        for name in names:
+            if name not in by_row and layout.recipes[name].by:
+                rows.by_label[name] = self._by_label(name, rows.count)
+        return rows, gaps
+
+    def warn_of_ignored(self) -> None:
+        """For what is given anew, but does not go by row."""
+        layout = self._layout
+        sizes = {size for own in layout.sizes.values() for size in own} | {*layout.counts}
+        for name, recipe in layout.recipes.items():
+            is_fixed = layout.row_axis(name) is None and not recipe.by and recipe.kind == "numbers"
+            if is_fixed and name not in sizes and self.has(name):
+                given, old = self._required(recipe).numbers(), self._arrays[name]
+                if not (np.all(given == old) if not old.ndim else np.array_equal(given, old)):
+                    message = (
+                        f"'{recipe.column}' does not go by row, so it keeps the value that it had in the fit."
+                    )
+                    warnings.warn(message, BmodWarning, stacklevel=2)
+
+    def _column(self, header: str) -> Column | None:
+        symbol = self._layout.symbols.get(header)
+        if symbol and (found := find_column(self.sources, symbol, self._headers)):
+            return merged([*found.values()])
+        is_there = any(each.matching(header, self._headers) for each in self.sources.sets)
+        return self.sources.column(header, None, self._headers) if is_there else None
+
+    def _required(self, recipe: Recipe) -> Column:
+        if not (column := self.column(recipe.column)):
+            raise self.sources.missing([recipe.column], None, self._headers)
+        return column
+
+    def _count(self, columns: list[Column]) -> int:
+        axes = {
+            self.column(r.column): self._layout.row_axis(name) or 0
+            for name, r in self._layout.recipes.items()
+            if r.column and self._layout.row_axis(name) is not None
+        }
+        every = (source.column(name, None) for source in self.sources.sets for name in source.names)
+        first = next((each for each in columns if each.shape), None) or next(
+            (each for each in every if each.shape), None
+        )
+        return first.shape[min(axes.get(first, 0), len(first.shape) - 1)] if first else 1
+
+    def _by_row(self, name: str, count: int, is_needed: bool) -> tuple[Array, Array]:
+        recipe, axis = self._layout.recipes[name], self._layout.row_axis(name) or 0
+        column, old = self._required(recipe), np.moveaxis(self._arrays[name], axis, 0)
+        values = self._cells(recipe)
+        absent = np.isnan(values)
+        if is_needed:
+            column.refuse_missing(absent, _FILL_IN)
+        values = np.where(absent, np.nanmin(old) if absent.any() else 0, values)
+        values = whole(column, values) if old.dtype.kind == "i" else values
+        wanted = (*old.shape[1:][:axis], count, *old.shape[1:][axis:])
+        if values.shape != wanted and (values.ndim or old.ndim > 1):
+            raise DataError(
+                f"'{column.name}' in {column.origin} has the sizes {list(values.shape)}, not {list(wanted)}",
+                column.span,
+                f"there are {count:,} new rows, and each must be like a row of the fit",
+            )
+        values, absent = (np.moveaxis(np.broadcast_to(each, wanted), axis, 0) for each in (values, absent))
+        return values, absent.any(axis=tuple(range(1, absent.ndim)))
+
+    def _cells(self, recipe: Recipe) -> Array:
+        """As reals, with NaN for a gap."""
+        column = self._required(recipe)
+        if recipe.kind == "codes":
+            return self.codes(recipe)
+        if recipe.labels and column.is_text:
+            return np.array([np.nan, 0, 1])[column.labels(recipe.labels).codes]
+        return column.numbers()
+
+    def _codes(self, recipe: Recipe) -> Array:
+        column, new = self._required(recipe), self.new_labels[recipe.count]
+        if recipe.labels:
+            labels, codes = column.labels(None if recipe.count else recipe.labels)
+            known = {_key(label): code for code, label in enumerate(recipe.labels, 1)}
+            known |= {label: code for code, label in enumerate(recipe.labels, 1)}
+            old = len(recipe.labels)
+            own = [known.get(label) or known.get(_key(label)) for label in labels]
+        else:  # The numbers themselves are the codes.
+            distinct, places = np.unique(column.numbers(), return_inverse=True)
+            labels, codes = tuple(f"{each:.15g}" for each in distinct), places.reshape(column.shape) + 1
+            old = int(self._arrays[recipe.count])
+            own = [None if each > old and each.is_integer() else each for each in distinct.tolist()]
+        used = np.bincount(codes.ravel(), minlength=len(own) + 1)[1:]
+        for place, label in enumerate(labels):
+            if own[place] is None and used[place]:
+                own[place] = new.setdefault(label, old + len(new) + 1)
+        return np.asarray(np.array([None, *own], float)[codes])
+
+    def _by_label(self, name: str, count: int) -> Array:
+        """A value for each new label, from the rows that have it."""
+        recipe, old = self._layout.recipes[name], self._arrays[name]
+        key, *others = recipe.by
+        new = self.new_labels[key.count]
+        if others or self._layout.sizes[name][0] not in self._layout.counts[key.count]:
+            message = f"new labels cannot be predicted: '{recipe.column}' has a value for each pair"
+            raise DataError(message, self._layout.symbols[name].span)
+        column, values = self._required(recipe), self._cells(recipe)
+        if not column.in_table and not key.labels and values.shape[:1] != (count,):
+            codes = np.arange(1.0, len(values) + 1)  # As in Stan, a value for each number.
+            codes[len(old) :] = [new.get(str(k), np.nan) for k in range(len(old) + 1, len(values) + 1)]
+        else:
+            codes = np.broadcast_to(self.codes(key), count)
+            values = values if values.ndim else np.broadcast_to(values, count)
+        if values.shape != (len(codes), *old.shape[1:]) or not np.isin([*new.values()], codes).all():
+            message = (
+                f"'{column.name}' in {column.origin} must have a value for each row, or each {key.column}"
+            )
+            raise DataError(message, column.span)
+        rows = np.flatnonzero(codes > len(old))
+        result, places = np.empty((len(new), *old.shape[1:])), codes[rows].astype(int) - len(old) - 1
+        result[places] = values[rows]
+        is_new = np.expand_dims(codes > len(old), tuple(range(1, values.ndim)))
+        column.refuse_missing(np.isnan(values) & is_new, f"a new {key.column} needs one")
+        if len(differ := np.flatnonzero(result[places] != values[rows])):
+            width = values.size // len(values)
+            hint = f"'{column.name}' must be constant within each {key.column}"
+            raise column.fault(
+                int(rows[differ[0] // width]) * width, f"differs from a later row of its {key.column}", hint
+            )
+        return result
+
+
+def _key(label: str) -> object:
+    """1 and 1.0 are one label."""
+    try:
+        return float(label) if "." in label or not label.startswith("0") or label == "0" else label
+    except ValueError:
+        return label

@@ -1,0 +1,102 @@
+"""Draws from the prior, with the outcomes that each would give."""
+
+import secrets
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bmod.compiler.checking import typed
+from bmod.compiler.checking.traversal import called_name, operands
+from bmod.compiler.observations import Outcome
+from bmod.compiler.observations.terms import bare
+from bmod.elements import Axes, fitting
+from bmod.grammar.errors import BmodError, CompileError, DataError, did_you_mean
+from bmod.sampling import whole_number
+
+from .subject import Arrays, Subject
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation(Mapping[str, NDArray[Any]]):
+    """Parameters, transformed parameters and outcomes by name, each of the shape (draw, *shape)."""
+
+    arrays: Arrays
+    blocks: Mapping[str, str]
+    axes: Mapping[str, Axes]
+    outcomes: tuple[str, ...]
+    subject: Subject
+    draws: int
+    seed: int
+    seconds: float
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.arrays[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.arrays)
+
+    def __len__(self) -> int:
+        return len(self.arrays)
+
+    def __repr__(self) -> str:
+        return f"<bmod simulation of {', '.join(self)}>"
+
+
+def simulate(subject: Subject, draws: int, seed: int | None) -> Simulation:
+    began, draws = time.perf_counter(), whole_number("draws", draws, least=1)
+    seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, least=0)
+    evaluation, likelihood = subject.observations.prior(subject.arrays), subject.observations.likelihood
+    arrays = evaluation.run(draws, {}, np.random.default_rng(seed), retry=True)
+    nodes = likelihood.program.parameters + likelihood.program.transformed_parameters
+    blocks = {
+        node.symbol.name: str(node.symbol.origin) for node in nodes if isinstance(node, typed.Declaration)
+    }
+    axes = {name: subject.axes.get(name, ()) for name in blocks}
+    for name, outcome in likelihood.outcomes.items():
+        blocks[name], axes[name] = "generated quantities", subject.axes.get(outcome.subject.name, ())
+        is_whole = all(site.outcome.type.is_int for site in outcome.sites)
+        arrays[name] = (
+            arrays[name].astype(np.int64) if is_whole and np.isfinite(arrays[name]).all() else arrays[name]
+        )
+    axes = {name: fitting(each, arrays[name].shape[1:]) for name, each in axes.items()}
+    return Simulation(
+        arrays, blocks, axes, tuple(likelihood.outcomes), subject, draws, seed, time.perf_counter() - began
+    )
+
+
+def replace_outcomes(subject: Subject, values: Mapping[str, ArrayLike]) -> Subject:
+    """The model on other values of its outcomes, as `simulate` gives them. NaN leaves a value as it is."""
+    arrays, labels, outcomes = dict(subject.arrays), dict(subject.labels), subject.observations.outcomes
+    for name, given in values.items():
+        if name not in outcomes:
+            raise BmodError(f"the model has no outcome {name!r}", hint=did_you_mean(name, outcomes))
+        variable = outcomes[name].subject.name
+        new, old = _as_data(outcomes[name], np.asarray(given, float)), subject.arrays[variable]
+        if new.shape != old.shape:
+            raise DataError(f"'{name}' has the shape {old.shape}, but its new value has {new.shape}")
+        arrays[variable] = np.where(np.isnan(new), old, new).astype(old.dtype)
+        if recipe := (subject.analysed.recipes or {}).get(
+            variable
+        ):  # Its column is what the short form reads.
+            column = name if recipe.kind == "codes" else variable
+            codes = new + (recipe.kind == "numbers")
+            for key in {f"{column}.text", f"{column}.codes"} & arrays.keys() if recipe.labels else ():
+                arrays[key], labels[key] = np.nan_to_num(codes).astype(np.int64), recipe.labels
+            if recipe.kind == "numbers" and (key := f"{column}.numbers") in arrays:
+                arrays[key] = np.where(np.isnan(new), arrays[key], new)
+    return replace(subject, arrays=arrays, labels=labels)
+
+
+def _as_data(outcome: Outcome, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    sites = outcome.sites + outcome.factors
+    if outcome.subject.origin == "data" and all(site.is_plain for site in sites):
+        return values
+    is_log = all(called_name(s.outcome) == "log" and bare(operands(s.outcome)[0]) is s.place for s in sites)
+    if outcome.subject.origin == "data" and is_log:
+        return np.exp(values)
+    message = f"'{outcome.name}' is computed from the data, so simulated values cannot take its place"
+    raise CompileError(message, sites[0].outcome.span, "give it as a column of the data")

@@ -1,0 +1,256 @@
+"""A vectorised distribution, taken apart into the law of each of its outcomes."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from bmod.grammar.errors import CompileError
+
+from ..checking import typed
+from ..checking.overloading import Candidate, choose
+from ..elaboration.operations import own_ranks
+from ..ir import Expr, cell, check, exp, lift, loop, loops, repeat, total
+from ..ir.builder import at_site
+from ..ir.values import TRUE, Index
+from ..library import OVERLOADS, Overload
+from ..library.arrays import (
+    Array,
+    Value,
+    at,
+    in_memory,
+    indices_of,
+    require_equal,
+    shape_of,
+    type_of,
+    unflatten,
+)
+from ..library.distributions.family import FAMILIES, rows
+from ..library.domains import BINARY
+from ..lowering import calls, densities, expressions
+from ..lowering.scope import Scope
+from ..types import ROW_VECTOR, VECTOR, Type
+from .regressions import without_glm
+from .terms import Call, Site
+
+_MOST_TRIES = 100_000
+
+# From a family's arguments, how many classes it has.
+_CLASSES: dict[str, Callable[..., Expr]] = {
+    **dict.fromkeys(("categorical", "categorical_logit"), lambda weights: weights.size),
+    **dict.fromkeys(("ordered_logistic", "ordered_probit"), lambda _, cuts: cuts.size + 1),
+}
+# The variance of one element, from the matrix. The first argument is the mean.
+_VARIANCES: dict[str, Callable[[Array, Expr], Expr]] = {
+    "multi_normal": lambda spread, k: spread[k, k],
+    "multi_normal_cholesky": lambda factor, k: total(factor.shape[1], lambda j: factor[k, j] ** 2),
+}
+# The arguments of an `_rng` function that takes something from the outcome.
+_FOR_DRAWING: dict[str, Callable[..., tuple[Value, ...]]] = {
+    **dict.fromkeys(("lkj_corr", "lkj_corr_cholesky"), lambda y, eta: (y.shape[0], eta)),
+    **dict.fromkeys(
+        ("multinomial", "multinomial_logit", "dirichlet_multinomial"), lambda y, weights: (weights, y.total())
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Law:
+    """What is known of a site's distribution before any code is built."""
+
+    site: Site
+    functions: tuple[typed.Function, ...]
+
+    @cached_property
+    def call(self) -> Call:
+        return without_glm(self.site.call)
+
+    @cached_property
+    def family(self) -> str:
+        """Empty for one of the user's own."""
+        return self.call.overload.name.rpartition("_")[0] if isinstance(self.call, typed.LibraryCall) else ""
+
+    @cached_property
+    def ranks(self) -> list[int]:
+        """Of the outcome and each argument, in one case."""
+        if isinstance(self.call, typed.UserCall):
+            return [each.type.rank for each in self.call.arguments]
+        return own_ranks(OVERLOADS[self.call.overload.name], len(self.call.arguments))
+
+    @property
+    def is_binary(self) -> bool:
+        return self.family in FAMILIES and FAMILIES[self.family].support == BINARY
+
+    @property
+    def has_classes(self) -> bool:
+        return self.family in _CLASSES
+
+    @property
+    def has_moments(self) -> bool:
+        if self.site.truncation or self.family not in FAMILIES:
+            return self.has_classes or self.family in _VARIANCES
+        return FAMILIES[self.family].mean_and_variance is not None
+
+    def cases(self, scope: Scope) -> Iterator["Case"]:
+        """Loop over the outcomes. Beyond its own rank, an argument has a value for each."""
+        call, event = self.call, self.ranks[0]
+        values = [expressions.evaluate(each, scope) for each in call.arguments]
+        shape, locate = _selected(self.site, scope)
+        leading = [
+            shape_of(each)[: len(shape_of(each)) - own] for each, own in zip(values, self.ranks, strict=True)
+        ]
+        if self.site.is_plain and not any(leading[1:]) and not event:  # Even a matrix keeps its own axes.
+            whole, place, leading[0] = scope.values[self.site.subject], locate, shape
+            values[0] = Array(type_of(whole), shape, lambda *i: at(whole, place(*i))) if shape else values[0]
+        elif len(shape) != len(shape_of(values[0])):
+            shape, locate = shape_of(values[0]), _in_order(self.site, shape)
+        first, *others = [sizes for sizes in leading if sizes] or [()]
+        with at_site(expressions.site_of(call, _named(call), values)):
+            for other in others:
+                require_equal(first[0], other[0])
+        for index in loops(first):
+            own = [_part(each, index) if sizes else each for each, sizes in zip(values, leading, strict=True)]
+            outer = index if leading[0] else ()
+            yield Case(self, scope, own[0], tuple(own[1:]), lambda *i, outer=outer: locate(*outer, *i))
+
+
+@dataclass(frozen=True)
+class Case:
+    """One outcome, which may be a vector, with its own arguments."""
+
+    law: Law
+    scope: Scope
+    outcome: Value
+    arguments: tuple[Value, ...]
+    locate: Callable[..., Index]  # From an index in the outcome to that in its variable.
+
+    def log_density(self, outcome: Value) -> Expr:
+        call, truncation = self.law.call, self.law.site.truncation
+        outcome = expressions.as_type(outcome, _like(outcome, call.arguments[0]))
+        if truncation:
+            scope = replace(self.scope, target=cell(0.0))
+            densities.truncated(call, truncation, scope, outcome, *self.arguments)
+            return scope.target[()]
+        callee = call.overload if isinstance(call, typed.LibraryCall) else call.function
+        return at(self._apply(callee, call, outcome, *self.arguments), ())
+
+    @property
+    def classes(self) -> Expr:
+        return _CLASSES[self.law.family](*self.arguments)
+
+    def probability(self, k: Expr) -> Expr:
+        return exp(self.log_density(k + 1))
+
+    def moments(self, *index: Expr) -> tuple[Expr, Expr]:
+        """The mean and the variance of an element."""
+        family = self.law.family
+        if family in _VARIANCES:
+            mean, spread = self.arguments
+            assert isinstance(spread, Array)
+            return at(mean, index), _VARIANCES[family](spread, *index)
+        if family in _CLASSES:
+            mean, square = cell(0.0), cell(0.0)
+            for k in loop(self.classes):
+                mean.add((weighted := self.probability(k) * (k + 1)))
+                square.add(weighted * (k + 1))
+            return mean[()], abs(square[()] - mean[()] * mean[()])
+        moments = FAMILIES[family].mean_and_variance
+        assert moments
+        first, second = self._checked(moments)
+        return lift(first), lift(second)
+
+    def spread(self, level: Expr) -> Value:
+        """The quantile at `level` where there is one, and else a draw."""
+        family = FAMILIES.get(self.law.family)
+        if not family or not (quantile := family.quantile) or self.law.site.truncation:
+            return self.draw()
+        return lift(self._checked(lambda *arguments: quantile(level, *arguments)))
+
+    def draw(self, allowed: Callable[[Expr, Index], Expr] | None = None) -> Value:
+        """A draw within any truncation, of which every element is `allowed`."""
+        truncation = self.law.site.truncation
+        if not truncation and not allowed:
+            return self._draw()
+        ends = (truncation.lower, truncation.upper) if truncation else (None, None)
+        lower, upper = (expressions.optional(end, self.scope) for end in ends)
+        result = Array.new(type_of(self.outcome).as_real(), *shape_of(self.outcome), fill=math.nan)
+        tries = cell(0)
+        with repeat() as going:
+            message = f"{_MOST_TRIES:,} draws of '{self.law.site.name}' in a row fell outside its limits"
+            check(tries[()] < _MOST_TRIES, message)
+            drawn, tries[()], going[()] = self._draw(), tries[()] + 1, False
+            for index in indices_of(drawn):
+                result[index] = value = at(drawn, index)
+                inside = (TRUE if lower is None else value >= lower) & (
+                    TRUE if upper is None else value <= upper
+                )
+                going[()] = going[()] | ~(inside & (allowed(value, index) if allowed else TRUE))
+        return result if result.shape else result[()]
+
+    def _draw(self) -> Value:
+        law, site = self.law, self.law.site
+        if draw := getattr(FAMILIES.get(law.family), "draw", None):
+            return lift(self._checked(draw))
+        name, arguments = f"{law.family or site.family}_rng", self.arguments
+        if law.family in _FOR_DRAWING:
+            arguments = _FOR_DRAWING[law.family](self.outcome, *arguments)
+        candidates: list[Candidate] = [each for each in law.functions if each.name == name]
+        candidates += OVERLOADS.get(name, ()) if law.family else ()
+        choice = choose(candidates, tuple(map(type_of, arguments)), site.call.span)
+        if not choice or choice.result.rank != law.ranks[0]:
+            hint = None if law.family else f"define '{name}', with the arguments that follow the outcome"
+            raise CompileError(f"there is no '{name}' to draw '{site.name}' with", site.call.span, hint)
+        drawn = self._apply(choice.callee, self._without_outcome(len(arguments)), *arguments)
+        for size, own in zip(shape_of(drawn), shape_of(self.outcome), strict=True):
+            check(size.eq(own), f"'{name}' gives {{}} elements for {{}}", size, own, severity="fatal")
+        return drawn
+
+    def _checked(self, build: Callable[..., Any]) -> Any:
+        """A function of a univariate family's arguments, once they have passed its checks."""
+        family, call = FAMILIES[self.law.family], self._without_outcome(len(self.arguments))
+        with at_site(expressions.site_of(call, _named(call), self.arguments)):
+            (result,) = (build(*row) for _, row in rows(family.parameters, self.arguments))
+        return result
+
+    def _without_outcome(self, count: int) -> Call:
+        call = self.law.call
+        return replace(call, arguments=call.arguments[-count:] if count else ())
+
+    def _apply(self, callee: Candidate, call: Call, *values: Value) -> Value:
+        if isinstance(callee, typed.Function):
+            return calls.call(callee, self.scope, *values)
+        with at_site(expressions.site_of(call, callee, values)):
+            result = callee.build(*values)
+        return result if isinstance(result, Array) else lift(result)
+
+
+def _named(call: Call) -> Overload:
+    if isinstance(call, typed.LibraryCall):
+        return call.overload
+    return Overload(call.function.name, (), "real", print)
+
+
+def _like(value: Value, argument: typed.Expression) -> Type:
+    return type_of(value) if argument.type.is_int else type_of(value).as_real()
+
+
+def _selected(site: Site, scope: Scope) -> tuple[Index, Callable[..., Index]]:
+    if not site.subject.type.rank:
+        return (), lambda: ()
+    _, chosen = expressions.selection(site.place, scope)
+    return chosen.shape, chosen.locate
+
+
+def _in_order(site: Site, shape: Index) -> Callable[..., Index]:
+    """For a whole variable that is read as one vector."""
+    type = site.subject.type
+    return lambda position: in_memory(type, unflatten(position, in_memory(type, shape)))
+
+
+def _part(value: Value, index: Index) -> Value:
+    assert isinstance(value, Array)
+    if len(index) == len(value.shape):
+        return value[index]
+    part = value.part(*index)
+    return replace(part, type=VECTOR) if part.type == ROW_VECTOR else part

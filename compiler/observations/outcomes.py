@@ -1,0 +1,122 @@
+"""Sorts the terms of the log density into priors, the likelihood of each outcome, and the rest."""
+
+from dataclasses import dataclass, field
+
+from bmod.grammar.errors import CompileError
+
+from ..checking import typed
+from ..checking.traversal import walk
+from ..dependence import Dependence, indices, variable_of
+from .terms import Site, Term, find_terms, site_of
+
+_AS_A_DISTRIBUTION = "write it as 'y ~ family(...)' or 'target += family_lpdf(y | ...)', of the data itself"
+
+
+@dataclass(eq=False)
+class Outcome:
+    name: str
+    subject: typed.Symbol
+    sites: list[Site] = field(default_factory=list)
+    # Other terms in a loop over its elements, each with a density there that says which element.
+    factors: list[Site] = field(default_factory=list)
+    tangles: list[Term] = field(default_factory=list)  # Terms that belong to no one element.
+
+    def require_density(self) -> None:
+        for term in self.tangles:
+            message = f"this term is not that of one row of '{self.name}', so the rows cannot be told apart"
+            raise CompileError(message, term.value.span, _AS_A_DISTRIBUTION)
+
+
+class Likelihood:
+    def __init__(self, program: typed.Program) -> None:
+        self.program, self.dependence = program, Dependence(program)
+        self.body = program.transformed_parameters + program.model
+        self.priors: dict[typed.Symbol, list[Site]] = {node.symbol: [] for node in program.parameters}
+        self.outcomes: dict[str, Outcome] = {}
+        self.others: list[Term] = []  # They involve parameters, but are no prior, and touch no outcome.
+        self._sizes = {
+            node.symbol: variable_of(node.sizes[0])
+            for node in (*program.data, *program.transformed_data)
+            if isinstance(node, typed.Declaration) and node.sizes
+        }
+        rest = [term for term in find_terms(self.body) if not self._take_as_site(term)]
+        rest = [term for term in rest if self.dependence.parameters_behind(self.inputs(term))]
+        for term in [term for term in rest if not self._take_as_factor(term)]:
+            touched = [each for each in self.outcomes.values() if self._touches(term, each)]
+            for outcome in touched:
+                outcome.tangles.append(term)
+            self.others += [term] * (not touched)
+
+    def require_outcomes(self) -> None:
+        if self.outcomes:
+            return
+        for term in self.others:
+            if not self._sizes.keys().isdisjoint(self.dependence.behind(self.inputs(term))):
+                message = "this term uses the data, but is not the distribution of an outcome"
+                raise CompileError(message, term.value.span, _AS_A_DISTRIBUTION)
+        raise CompileError("the model gives no data a distribution, so it has no outcome")
+
+    def inputs(self, term: Term) -> set[typed.Symbol]:
+        """The variables that a term reads, or that decide whether it is added."""
+        roots: list[typed.Expression | typed.Statement] = [
+            term.statement if isinstance(term.statement, typed.Tilde) else term.value
+        ]
+        return self.dependence.mentions(roots) | self.dependence.guards[id(term.statement)]
+
+    def row_count(self, outcome: Outcome) -> typed.Symbol | None:
+        """The variable of the data that is the outcome's first size."""
+        size = self._sizes.get(outcome.subject)
+        return size if size and size.origin == "data" and not size.type.rank else None
+
+    def _take_as_site(self, term: Term) -> bool:
+        if term.is_subtracted or not (site := site_of(term, term.value)):
+            return False
+        if site.subject in self.priors and site.is_plain and not site.is_tail:
+            self.priors[site.subject].append(site)
+        elif self._is_on_data(site):
+            self._outcome(site).sites.append(site)
+        else:
+            return False
+        return True
+
+    def _take_as_factor(self, term: Term) -> bool:
+        if (own := site_of(term, term.value)) and own.is_plain and not self._is_on_data(own):
+            return False
+        counters = {loop.symbol for loop in term.loops}
+        for loop in reversed(term.loops):
+            sites = (site_of(term, node) for node in walk(loop.body) if isinstance(node, typed.Expression))
+            places = {
+                site.place: site
+                for site in sites
+                if site and self._is_on_data(site) and self._is_chosen_by(site, counters)
+            }
+            behind = self.dependence.behind(self.inputs(term))
+            found = [site for site in places.values() if site.subject in behind] or [*places.values()]
+            if len(found) == 1:
+                self._outcome(found[0]).factors.append(found[0])
+                return True
+        return False
+
+    def _is_chosen_by(self, site: Site, counters: set[typed.Symbol]) -> bool:
+        choosers = self.dependence.mentions(indices(site.place))
+        unknown = {symbol for symbol in choosers - counters if not symbol.origin.endswith("data")}
+        return bool(choosers & counters) and not unknown
+
+    def _is_on_data(self, site: Site) -> bool:
+        varies = self.dependence.parameters_behind(self.dependence.mentions([site.outcome]))
+        return site.subject.origin.endswith("data") and not varies
+
+    def _touches(self, term: Term, outcome: Outcome) -> bool:
+        behind = self.dependence.behind(self.inputs(term))
+        if outcome.subject in behind:
+            return True
+        # A term with a share for each row, such as the normaliser of a truncation, changes the likelihood.
+        site = site_of(term, term.value)
+        is_prior = site and site.is_plain and not site.is_tail
+        count = self._sizes.get(outcome.subject)
+        return not is_prior and count in self.dependence.mentions([term.value]) | {
+            self._sizes.get(symbol, symbol) for symbol in behind if symbol in self._sizes
+        }
+
+    def _outcome(self, site: Site) -> Outcome:
+        return self.outcomes.setdefault(site.name, Outcome(site.name, site.subject))
