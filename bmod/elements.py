@@ -1,7 +1,13 @@
-"""How one element of a variable is named, in messages and in summaries."""
+"""How one element of a variable is named, and how the leaves of a compound variable make a whole."""
 
-from itertools import zip_longest
-from typing import NamedTuple
+from collections.abc import Mapping
+from itertools import groupby, zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .grammar.leaves import COMPLEX_PARTS, steps, subscripted, variable_of
 
 
 class Axis(NamedTuple):
@@ -29,4 +35,34 @@ def element_name(variable: str, shape: tuple[int, ...], position: int, axes: Axe
         label = axis.labels[index] if axis else str(index + 1)
         # Without quotes, m[a,b,c] could name two elements.
         indices.append(f'"{label}"' if len(shape) > 1 and "," in label else label)
-    return f"{variable}[{','.join(reversed(indices))}]" if shape else variable
+    return subscripted(variable, indices[::-1])
+
+
+def wholes(arrays: Mapping[str, NDArray[Any]], leading: int = 0) -> dict[str, NDArray[Any]]:
+    """The variables as they are declared: complex arrays, and for tuples records with the fields "1", "2", ...
+
+    The arrays have `leading` axes before their own, and the leaves of a variable are in order.
+    """
+    return {
+        name: _whole([(steps(leaf), arrays[leaf]) for leaf in own], leading)
+        for name, own in groupby(arrays, variable_of)
+    }
+
+
+def _whole(leaves: list[tuple[list[tuple[int, str]], NDArray[Any]]], axes: int) -> NDArray[Any]:
+    path, first = leaves[0]
+    if not path:
+        return first
+    if path[0][1] in COMPLEX_PARTS:
+        return np.stack([part for _, part in leaves], -1, dtype=float).view(complex)[..., 0]
+    axes += path[0][0]
+    members = {
+        slot: _whole([(rest, array) for (_, *rest), array in own], axes)
+        for slot, own in groupby(leaves, lambda leaf: leaf[0][0][1])
+    }
+    records = np.empty(
+        first.shape[:axes], [(slot, each.dtype, each.shape[axes:]) for slot, each in members.items()]
+    )
+    for slot, member in members.items():
+        records[slot] = member
+    return records

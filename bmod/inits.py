@@ -10,7 +10,9 @@ from numpy.random import Generator
 from .compiler import CompiledModel
 from .compiler.checking.typed import Declaration
 from .data import Sources, bind
+from .data.compounds import as_declared, with_leaves
 from .grammar.errors import DataError, did_you_mean
+from .grammar.leaves import variable_of
 from .plugins import Array, OptionError
 from .plugins.target import Init
 from .results import Fit, open_fit
@@ -27,10 +29,11 @@ def read_init(source: InitSource, parameters: Sequence[Declaration], model: Comp
         raise OptionError(f"init must be a path, a mapping or a fit, but is a {type(source).__name__}")
     if not isinstance(source, Mapping) and _is_fit_file(Path(source)):
         source = open_fit(source)
-    values = source if isinstance(source, Fit) else _known_values(source, model)
+    symbols = [each.symbol for each in parameters]
+    values = source if isinstance(source, Fit) else with_leaves(_known_values(source, model), symbols)
     given = [each for each in parameters if each.symbol.name in values]
     if parameters and not given:
-        names = ", ".join(each.symbol.name for each in parameters)
+        names = ", ".join(as_declared(symbols))
         raise DataError(f"{_ORIGIN} have none of the parameters", hint=f"the parameters are {names}")
 
     def init(x: Array, rng: Generator) -> Array:
@@ -54,6 +57,7 @@ def _is_fit_file(path: Path) -> bool:
 def _known_values(source: InitSource, model: CompiledModel) -> Sources:
     """A misspelt name would quietly leave its parameter random, so it is refused."""
     sources, known = Sources(source, _ORIGIN), [output.name for output in model.outputs]
+    known += map(variable_of, list(known))
     for found in sources.sets:
         for name in found.names:
             if name not in known:

@@ -50,6 +50,12 @@ def matrix(value):
     return Argument(np.asarray(value, float), "matrix")
 
 
+def complexes(value, kind=as_argument):
+    """Complex scalars, or with `kind` a `vector` and so on: an array of a real and an imaginary part."""
+    parts = kind(np.stack([np.real(value), np.imag(value)]).astype(float))
+    return replace(parts, text="to_complex({0}[1], {0}[2])", project=lambda v: v[0] + 1j * v[1])
+
+
 def simplex(value):
     return replace(vector(value), text="{0} / sum({0})", project=lambda v: v / v.sum())
 
@@ -88,8 +94,25 @@ def draws(name, cdf, *arguments, **options):
 
 
 def declaration(type, shape, name):
+    """For a tuple, `shape` goes on after those of any array with a shape for each member."""
     outer, inner = (", ".join(map(str, part)) for part in (shape[: type.dims], shape[type.dims :]))
-    return f"array[{outer}] " * bool(outer) + type.base + f"[{inner}]" * bool(inner) + f" {name}"
+    base = type.base + f"[{inner}]" * bool(inner)
+    if type.members:
+        members = map(declaration, type.members, shape[type.dims :], [""] * len(type.members))
+        base = f"tuple({', '.join(members)})"
+    return f"array[{outer}] " * bool(outer) + f"{base} {name}"
+
+
+def leaves(type, value, name="r"):
+    """For each plain part of a result: its name in the output, how the program reads it, and its value."""
+    if type.is_complex:
+        for part, take in (("real", np.real), ("imag", np.imag)):
+            yield f"{name}.{part}", f"get_{part}({name}{{}})", take(np.asarray(value, complex))
+    elif type.members:
+        for slot, (member, own) in enumerate(zip(type.members, value, strict=True), 1):
+            yield from leaves(member, own, f"{name}.{slot}")
+    else:
+        yield name, name + "{}", np.asarray(value, float)
 
 
 def named_arguments(entry):

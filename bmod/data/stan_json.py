@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from bmod.elements import wholes
 from bmod.grammar.errors import DataError
 
 _TEXT_OR_BARE_INF = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|Inf(?=\s*[,\]}])')
@@ -37,11 +40,18 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def write_json(path: Path, arrays: Mapping[str, Any]) -> None:
-    lines = (f"  {json.dumps(name)}: {json.dumps(array.tolist())}" for name, array in arrays.items())
+    lines = (f"  {json.dumps(name)}: {json.dumps(_plain(array))}" for name, array in wholes(arrays).items())
     try:
         path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
     except OSError as error:
         raise DataError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _plain(array: Any) -> Any:
+    """A complex number is a pair, and a tuple is an object with a name for each slot."""
+    if not (slots := array.dtype.names):
+        return (np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array).tolist()
+    return list(map(_plain, array)) if array.ndim else {slot: _plain(array[slot]) for slot in slots}
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

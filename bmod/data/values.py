@@ -81,7 +81,7 @@ class ValueColumn(Column):
             return list(map(_spelled, distinct.tolist())), places
         if odd := {kind for kind in set(map(type, self._cells)) if not issubclass(kind, Hashable)}:
             position = next(position for position, cell in enumerate(self._cells) if type(cell) in odd)
-            raise self.fault(position, f"is {_describe(self._cells[position])}, not a label")
+            raise self.fault(position, f"is {describe(self._cells[position])}, not a label")
         place_of = {cell: place for place, cell in enumerate(dict.fromkeys(self._cells))}
         places = np.fromiter(map(place_of.__getitem__, self._cells), np.intp, len(self._cells))
         return list(map(_spelled, place_of)), places
@@ -112,8 +112,8 @@ class ValueColumn(Column):
         usual = lengths.index(Counter(lengths).most_common(1)[0][0])
         odd = next(position for position, length in enumerate(lengths) if length != lengths[usual])
         return DataError(
-            f"{element_name(self.name, shape, odd)} in {self.origin} is {_describe(items[odd])}, "
-            f"but {element_name(self.name, shape, usual)} is {_describe(items[usual])}",
+            f"{element_name(self.name, shape, odd)} in {self.origin} is {describe(items[odd])}, "
+            f"but {element_name(self.name, shape, usual)} is {describe(items[usual])}",
             self.span,
             hint="all rows of one variable must have the same length",
         )
@@ -127,7 +127,7 @@ class ValueColumn(Column):
             hint = 'write numbers without quotes; only "NaN" and "Inf" may be text'
         else:
             hint = "give a number, or nested lists of numbers"
-        raise self.fault(position, f"is {_describe(cell)}, not a number", hint)
+        raise self.fault(position, f"is {describe(cell)}, not a number", hint)
 
 
 def _is_number(cell: Any) -> bool:
@@ -148,7 +148,7 @@ def _as_python(item: Any) -> Any:
     return (array.astype(str) if array.dtype.kind in "mM" else array).tolist()
 
 
-def _describe(item: Any) -> str:
+def describe(item: Any) -> str:
     if type(item) in _LISTS:
         return f"a list of {len(item)}"
     if item is None:

@@ -2,11 +2,15 @@
 
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
+
+from bmod.elements import wholes
 
 from .fit import Fit
 
@@ -70,8 +74,19 @@ def _table(fit: Fit, chain: int) -> pl.DataFrame:
     for ours, theirs in _STAN_STATS.items():
         if ours in fit.stats:
             columns[theirs] = fit.stats[ours][chain] * 1  # Booleans as 0 and 1.
-    for name, draws in fit.items():
-        for backwards in np.ndindex(draws.shape[:1:-1]):  # The first index runs fastest.
-            index = backwards[::-1]
-            columns[".".join([name, *(str(each + 1) for each in index)])] = draws[chain][..., *index]
+    for name, draws in wholes({name: draws[chain] for name, draws in fit.items()}, leading=1).items():
+        columns.update(_columns(name, draws))
     return pl.DataFrame(columns)
+
+
+def _columns(name: str, draws: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:
+    for backwards in np.ndindex(draws.shape[:0:-1]):  # The first index runs fastest.
+        index = backwards[::-1]
+        title, element = ".".join([name, *(str(each + 1) for each in index)]), draws[:, *index]
+        if element.dtype.names:
+            for slot in element.dtype.names:
+                yield from _columns(f"{title}:{slot}", element[slot])
+        elif element.dtype.kind == "c":
+            yield from ((f"{title}.real", element.real), (f"{title}.imag", element.imag))
+        else:
+            yield title, element

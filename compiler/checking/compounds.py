@@ -4,13 +4,14 @@ A declared variable is split into plain ones, its leaves, so declarations and as
 Only expressions, arguments and loop variables have compound types. Two library calls join and part them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache
 
+from bmod.grammar import ast
 from bmod.grammar.leaves import COMPLEX_PARTS, member_name
 from bmod.grammar.source import Span
 
-from ..library import Overload
+from ..library import OVERLOADS, Overload
 from ..types import Type
 from . import names, typed
 from .traversal import Node, called_name, walk
@@ -69,6 +70,19 @@ def _is_split(node: typed.Expression) -> bool:
     return is_packed(node) and all(
         isinstance(each, typed.Variable) or is_packed(each) for each in walk([node])
     )
+
+
+def is_compound_syntax(node: ast.Node, own_functions: Container[str]) -> bool:
+    """Whether this node, whatever is under it, stands for a tuple or a complex number."""
+    match node:
+        case ast.Call(function=ast.Name(text=name)) if name in OVERLOADS and name not in own_functions:
+            first = OVERLOADS[name][0]  # A plain one, if there is any.
+            return first.needs_compound or str(first.result).startswith(("tuple", "complex"))
+        case ast.Type(base=base):
+            return base.startswith(("tuple", "complex"))
+        case ast.Number(text=text):
+            return text.endswith("i")
+    return isinstance(node, ast.Projection) or (isinstance(node, ast.Collection) and node.kind == "tuple")
 
 
 @cache

@@ -63,7 +63,9 @@ def _nearest_function(name: str, known: Iterable[str]) -> str | None:
 
 
 def unsupported(feature: str, span: Span) -> CompileError:
-    return CompileError(f"{feature} are not supported yet", span)
+    return CompileError(
+        f"{feature} are only in the block form", span, "'bmod expand' writes a model in that form"
+    )
 
 
 # Names

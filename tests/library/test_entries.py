@@ -6,7 +6,7 @@ from pathlib import Path
 import autograd
 import numpy as np
 import pytest
-from library_table import Draws, Value, blocks, call, declaration, named_arguments
+from library_table import Draws, Value, blocks, call, declaration, leaves, named_arguments
 from scipy import stats
 
 from bmod.compiler import CompiledModel, analyse
@@ -46,14 +46,21 @@ def test_every_function_has_an_entry():
 def test_value_and_gradient(entry):
     arguments = named_arguments(entry)
 
-    def reference(**changed):
-        values = (a.project(changed.get(name, a.value)) for name, a in arguments.items())
-        return np.asarray(entry.reference(*(v.item() if v.ndim == 0 else v for v in values)), float)
+    type = result_type(entry)
 
-    expected, type = reference(), result_type(entry)
-    weights = np.cos(np.arange(expected.size)).reshape(expected.shape) * np.isfinite(expected)
-    terms = [f"{float(w)!r} * r{[i + 1 for i in at] or ''}" for at, w in np.ndenumerate(weights) if w]
-    result = f"{declaration(type, expected.shape, 'r')} = {call(entry)};"
+    def whole(**changed):
+        values = (a.project(changed.get(name, a.value)) for name, a in arguments.items())
+        return entry.reference(*(v.item() if v.ndim == 0 else v for v in values))
+
+    def reference(**changed):
+        return np.concatenate([value.ravel() for _, _, value in leaves(type, whole(**changed))])
+
+    expected, parts = reference(), list(leaves(type, whole()))
+    weights = np.cos(np.arange(expected.size)) * np.isfinite(expected)
+    elements = [text.format([i + 1 for i in at] or "") for _, text, v in parts for at in np.ndindex(v.shape)]
+    terms = [f"{float(w)!r} * {element}" for w, element in zip(weights, elements, strict=True) if w]
+    shape = list(map(np.shape, whole())) if type.members else np.shape(whole())
+    result = f"{declaration(type, shape, 'r')} = {call(entry)};"
     model, x = compiled(
         entry, f"model {{ {result} target += {' + '.join(terms) or 0}; }} generated quantities {{ {result} }}"
     )
@@ -61,9 +68,10 @@ def test_value_and_gradient(entry):
     found = model.generate(x[None], np.random.default_rng(0))
     assert found.first_failure is None
     scale = np.abs(expected[np.isfinite(expected)]).max(initial=0) * (expected.size > 1)
-    np.testing.assert_allclose(
-        found.values["r"][0], expected, rtol=entry.tolerance, atol=entry.tolerance * scale
-    )
+    for name, _, part in parts:
+        np.testing.assert_allclose(
+            found.values[name][0], part, rtol=entry.tolerance, atol=entry.tolerance * scale
+        )
 
     def total(**changed):
         return np.sum(weights * np.where(weights, reference(**changed), 0))

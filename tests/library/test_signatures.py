@@ -11,7 +11,19 @@ from bmod.compiler import analyse
 from bmod.compiler.checking import names
 from bmod.compiler.library import OVERLOADS
 from bmod.compiler.lowering import lower
-from bmod.compiler.types import FUNCTION, INT, MATRIX, REAL, ROW_VECTOR, VECTOR, Type
+from bmod.compiler.types import (
+    COMPLEX,
+    COMPLEX_MATRIX,
+    COMPLEX_VECTOR,
+    FUNCTION,
+    INT,
+    MATRIX,
+    REAL,
+    ROW_VECTOR,
+    VECTOR,
+    Type,
+    tuple_of,
+)
 from bmod.grammar.source import Source
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -23,6 +35,8 @@ GENERIC = {
     "integers": (INT, INT.array(), INT.array(2)),
     "numbers": (REAL, INT.array(), MATRIX.array()),
     "T": ANY,
+    "U": (COMPLEX, COMPLEX_MATRIX, tuple_of(INT, tuple_of(VECTOR, COMPLEX).array())),
+    "complexes": (COMPLEX, COMPLEX_VECTOR, COMPLEX_MATRIX.array()),
     "V": (VECTOR, ROW_VECTOR),
     "function": (FUNCTION,),
 }
@@ -37,7 +51,7 @@ def representatives(overload):
     """Arguments in which each generic word takes each of its types, and one mix of them."""
     options = [
         choices(word)
-        for word in " | ".join(overload.parameters).replace("...", "real | T").split(" | ")
+        for word in " | ".join(overload.parameters).replace("...", "real | T | U").split(" | ")
         if word
     ]
     rounds = range(max(map(len, options), default=1))
@@ -46,11 +60,13 @@ def representatives(overload):
     return [types for types in dict.fromkeys([*alike, mixed]) if overload.match(types)]
 
 
+def sizes(type):
+    return ["N"] * type.rank + list(map(sizes, type.members))
+
+
 def program(overload, types):
     arguments = ["f" if type == FUNCTION else f"a{k}" for k, type in enumerate(types)]
-    data = [
-        declaration(t, ["N"] * t.rank, a) + ";" for a, t in zip(arguments, types, strict=True) if a != "f"
-    ]
+    data = [declaration(t, sizes(t), a) + ";" for a, t in zip(arguments, types, strict=True) if a != "f"]
     function = ""
     if overload.callee:
         passed, result = overload.callee(overload.match(types)[0])

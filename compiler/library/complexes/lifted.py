@@ -33,7 +33,7 @@ def _lift(names: str, lifted: Callable[[Overload], Build]) -> None:
             real = f"{', '.join(overload.parameters)} -> {overload.result}"
             for own in dict.fromkeys(real.replace("V", each) for each in ("vector", "row_vector")):
                 if (signature := _REAL_WORDS.sub(_compound_word, own)) != own:
-                    define(name, signature, lifted(overload), callee=overload.callee)
+                    define(name, signature, lifted(overload))
 
 
 def _compound_word(word: re.Match[str]) -> str:
@@ -87,7 +87,10 @@ for _names, _how in (
 ):
     _lift(_names, lambda overload, how=_how: partial(how, overload.build))  # type: ignore[misc]
 _lift("divide elt_divide", lambda _: divided)
-_lift("reduce_sum reduce_sum_static", lambda overload: overload.build)
+
+for _name in ("reduce_sum", "reduce_sum_static"):
+    _plain = OVERLOADS[_name][0]
+    define(_name, "function, array[] U, int, ... -> real", _plain.build, callee=_plain.callee)
 
 for _name in ("size", "num_elements", "dims"):
     (_plain,) = OVERLOADS[_name]

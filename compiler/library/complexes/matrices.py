@@ -60,7 +60,7 @@ def right_quotient(b: Complexes, a: Complexes) -> tuple[Array, ...]:
 
 
 def normalised(a: Complexes) -> tuple[Complexes, Expr]:
-    """The matrix over a constant that leaves its largest part near 1, and that constant. It must be finite."""
+    """The matrix over a constant that makes its largest part 1, and that constant. It must be finite."""
     a, largest = Complexes(a.re.stored(), a.im.stored()), cell(0.0)
     for part in (a.re, a.im):
         check_within(0, "the matrix", FINITE, part)

@@ -139,7 +139,7 @@ def eigendecompose(a: Complexes) -> tuple[Complexes, Complexes]:
 
 def eigendecompose_sym(a: Complexes) -> tuple[Complexes, Complexes]:
     n, a = square_size(a.re), Complexes(a.re.stored(), a.im.stored())
-    message = f"{site().function}: the matrix must be Hermitian, but [{{}},{{}}] is not the conjugate of [{{}},{{}}]"
+    message = site().function + ": the matrix must be Hermitian, but [{},{}] is not the conjugate of [{},{}]"
     for j in loop(n):
         for i in loop(j + 1):
             check((a[i, j] - a[j, i].conj()).extent() <= TOLERANCE, message, i + 1, j + 1, j + 1, i + 1)
