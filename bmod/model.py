@@ -1,46 +1,41 @@
 """A program bound to its data: a density to evaluate, and a posterior to sample."""
 
-import math
-import time
-import warnings
-from collections.abc import Mapping
-from functools import cache, partial
-from typing import Any, get_args
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from . import BmodWarning, sampling
-from .compiler import CompiledModel
 from .compiler.checking.typed import Program
 from .data import Bound, Data, bind, bind_program
-from .elements import fitting
-from .grammar.errors import BmodError, DataError
+from .grammar.errors import BmodError
 from .grammar.source import Source
-from .inits import InitSource, read_init
-from .plugins import Array, Backend, Doubt, Native, build_options, describe_options, discover
-from .plugins.options import OptionError, unknown
-from .results import Fit, Run, Variable, draws_wanted, judge
-from .results.summary import GOOD_ESS
-from .target import Engine, ModelTarget
+from .inits import InitSource
+from .plugins import Array, Backend, Native
+from .results import Fit
+from .runs.fitting import Fitting
+from .runs.keeping import Keeper, Output, Place
+from .runs.request import Request
+from .runs.subject import Subject, SubjectTarget
+from .sampling import Executor
+from .target import Engine
 
 
 class Model:
-    """Made by `bmod.load` or `bmod.compile`. Any number of threads may share one."""
+    """Made by `bmod.load` or `bmod.compile`. Any number of threads may share one, and it pickles."""
 
     def __init__(self, source: Source, program: Program, data: "Data | Bound", seed: int) -> None:
-        self._source, self._program, self._seed = source, program, int(seed)
-        bound = self._bound = bind_program(program, data)
-        self._data, self._axes, self._labels = bound.arrays, bound.axes, bound.labels
-        try:
-            self._compiled = CompiledModel(program, self._data, seed=seed)
-        except DataError as error:
-            raise bound.located(error) from None
-        self._without_jacobian = cache(partial(CompiledModel, program, self._data, seed, jacobian=False))
-        self._target = ModelTarget(self._compiled, "native", self._without_jacobian, bound)
+        self.__setstate__(Subject(source, program, bind_program(program, data), seed))
+
+    def __getstate__(self) -> Subject:
+        return self._subject
+
+    def __setstate__(self, subject: Subject) -> None:
+        self._subject, self._program, self._compiled = subject, subject.program, subject.compiled
+        self._target = SubjectTarget(subject, "native")
 
     def __repr__(self) -> str:
-        return f"<bmod.Model {self._source.name}, dim={self.dim}>"
+        return f"<bmod.Model {self._subject.source.name}, dim={self.dim}>"
 
     @property
     def dim(self) -> int:
@@ -88,6 +83,10 @@ class Model:
         progress: bool = True,
         engine: Engine = "native",
         init: InitSource | None = None,
+        thin: int = 1,
+        keep: str | Iterable[str] | None = None,
+        output: Output = None,
+        executor: Executor | None = None,
         **options: Any,
     ) -> Fit:
         """Draw from the posterior. Any other keyword is an option of the backend.
@@ -96,108 +95,15 @@ class Model:
         go on until they agree and have an effective sample size of `ess` (400), within a bound. Without a
         `seed`, one is picked and kept in `fit.run`. Every doubt about the result is also a `BmodWarning`.
         `init` has initial values: a mapping, an earlier fit, or the path of a JSON file or of a fit.
+
+        Of every `thin` draws one is kept, and of the variables only those named in `keep`. The fit is saved
+        to `output`, or with True to a new file in `fits/`. Unless that is False, a long run keeps
+        a checkpoint, and one that is interrupted leaves its draws for `bmod.resume`.
+        `executor` is a Dask client or any `concurrent.futures` executor, whose workers then move the chains.
         """
-        if engine not in get_args(Engine):
-            raise unknown(f"there is no engine {engine!r}", str(engine), "engines", get_args(Engine))
-        if not self._compiled.outputs:
-            raise BmodError(
-                f"{self._source.name} has nothing to sample",
-                hint="declare a variable in a parameters or generated quantities block",
-            )
-        chosen = backend if isinstance(backend, Backend) else discover().backend(backend)
-        settings = build_options(chosen, options)
-        starts = None if init is None else read_init(init, self._program.parameters, self._compiled)
-        if ess is not None and draws is not None:
-            raise OptionError("give draws or ess, not both: each says when to stop")
-        goal = sampling.whole_number("ess", GOOD_ESS if ess is None else ess, least=1)
-        began, latest = time.perf_counter(), dict[int, Fit]()
-
-        def fit_of(result: sampling.Draws) -> Fit:
-            if (count := result.positions.shape[1]) not in latest:
-                latest.clear()
-                latest[count] = self._fit(result, chosen, settings, engine, threads, began, goal)
-            return latest[count]
-
-        result = sampling.run(
-            ModelTarget(self._compiled, engine, self._without_jacobian, self._bound, starts),
-            chosen,
-            settings,
-            chains=chains,
-            draws=draws,
-            warmup=warmup,
-            seed=seed,
-            threads=threads,
-            progress=progress,
-            outputs=sum(math.prod(output.shape) for output in self._compiled.outputs),
-            wanted=lambda result: 0 if draws else draws_wanted(fit_of(result), goal, chosen.draws),
-        )
-        fit = fit_of(result)
-        for message in fit.warnings:
-            warnings.warn(message, BmodWarning, stacklevel=2)
-        return fit
-
-    def _fit(
-        self,
-        result: sampling.Draws,
-        chosen: Backend,
-        settings: Any,
-        engine: Engine,
-        threads: int | None,
-        began: float,
-        ess: int,
-    ) -> Fit:
-        variables, failures = self._generate(result)
-        run = Run(
-            model=self._source.name,
-            source=self._source.text,
-            includes=dict(self._source.includes),
-            backend=chosen.name,
-            engine=engine,
-            options={option.name: getattr(settings, option.name) for option in describe_options(chosen)},
-            choices=dict(result.choices),
-            chains=result.positions.shape[0],
-            draws=result.positions.shape[1],
-            warmup=result.warmup,
-            seed=result.seed,
-            data_seed=self._seed,
-            gradient_evaluations=int(result.gradient_evaluations),
-            seconds=time.perf_counter() - began,
-            markov=result.markov,
-            findings=list(result.findings),
-            notes=list(self._bound.notes),
-            weights=self._bound.weights,
-        )
-        data_axes = {name: fitting(self._axes.get(name, ()), each.shape) for name, each in self._data.items()}
-        fit = Fit(
-            run, variables, result.stats, self._data, result.extras, (), threads, data_axes, self._labels
-        )
-        fit.doubts = (
-            *(judge(fit, result.positions, ess) if result.markov else ()),
-            *result.doubts,
-            *failures,
-        )
-        return fit
-
-    def _generate(self, result: sampling.Draws) -> tuple[dict[str, Variable], list[Doubt]]:
-        chains, draws, dim = result.positions.shape
-        count = chains * draws
-        generated = self._compiled.generate(
-            result.positions.reshape(count, dim), np.random.default_rng(result.seed)
-        )
-        variables = {}
-        for output in self._compiled.outputs:
-            values: NDArray[Any] = generated.values[output.name].reshape(chains, draws, *output.shape)
-            if output.is_int and not np.isnan(values).any():
-                values = values.astype(np.int64)
-            axes = fitting(self._axes.get(output.name, ()), output.shape)
-            variables[output.name] = Variable(output.block, values, axes)
-        if (first := generated.first_failure) is None:
-            return variables, []
-        message = (
-            f"The generated quantities failed in {generated.failures} of {count} draws, and are NaN there. "
-            f"The first failure{f', at {first.span}' if first.span else ''}: {first.message}"
-        )
-        return variables, [Doubt(message, severe=generated.failures == count)]
+        counts = {"chains": chains, "draws": draws, "warmup": warmup, "thin": thin, "seed": seed}
+        request = Request.of(backend, options, ess, engine, init, keep, **counts)
+        return Fitting(self._subject, request, threads).run(Keeper(Place(output)), executor, progress)
 
     def _point(self, x: ArrayLike) -> Array:
         self._check_shape(np.shape(x))

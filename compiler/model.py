@@ -8,20 +8,22 @@ import numpy as np
 
 from bmod.grammar.errors import BmodError, EvaluationError
 from bmod.grammar.nesting import room_to_recurse
+from bmod.grammar.processor import Processor, host
 
 from . import binding, pipeline
 from .batched_model import BatchedModel, Minibatch
 from .checking import typed
 from .engines.entries import AutogradEntry, Entry, NativeEntry, Vector
-from .engines.native.jit import Processor, host
 from .engines.native.prepared import Prepared, Routine
 from .hierarchies import WEIGHTS, Hierarchies, Maps, find_layers
 from .ir.analysis import Name, free
 from .ir.cost import operations
 from .ir.statements import Block
-from .lowering import lower
+from .lowering import Lowered, lower
 from .outputs import Outputs
 from .passes import prune, specialise_sizes
+
+_NO_WEIGHTS: Mapping[Name, Any] = {WEIGHTS: np.empty(0)}
 
 
 class CompiledModel:
@@ -33,21 +35,33 @@ class CompiledModel:
         *,
         jacobian: bool = True,
         processor: Processor | None = None,
+        ranges: Mapping[str, tuple[int, int]] | None = None,
+        like: "CompiledModel | None" = None,
     ) -> None:
-        """`data` has an array of the right kind and rank for each declaration; its sizes are checked here."""
+        """`data` has an array of the right kind and rank for each declaration; its sizes are checked here.
+
+        Given `ranges` for its integers, the code is general: it serves any data within them. A model that
+        is `like` such a one, with the same program, compiles nothing that the other has.
+        """
         self._data, self._seed, self._processor = data, seed, processor or host()
         self._checked, self._width = program, self._processor.width
-        with room_to_recurse():
-            self._program = lower(program, binding.ranges(program, data), jacobian)
-            early, self._late = pipeline.split_log_joint(self._program)
-            self._prepared = self._prepare(early, self._late, {WEIGHTS: np.empty(0)})
+        self._maps: dict[object, Maps] = like._maps if like else {}
+        self._program: Lowered
+        self._late: Block
+        self._prepared: Prepared
+        if like:
+            self._program, self._late = like._program, like._late
+            inputs = {**binding.inputs(self._program, data), **_NO_WEIGHTS}
+            self._prepared = like._prepared.again(inputs, np.random.default_rng(seed))
+        else:
+            with room_to_recurse():
+                self._program = lower(program, ranges or binding.ranges(program, data), jacobian)
+                early, self._late = pipeline.split_log_joint(self._program)
+                self._prepared = self._prepare(early, self._late, _NO_WEIGHTS, general=ranges is not None)
         outputs = Outputs(self._program, self._prepared, self._width)
-        self.dim, self.outputs = outputs.dim, outputs.variables
-        self.constrain, self.unconstrain, self.generate = (
-            outputs.constrain,
-            outputs.unconstrain,
-            outputs.generate,
-        )
+        self.dim, self.outputs, self.row_size = outputs.dim, outputs.variables, outputs.row_size
+        self.constrain, self.unconstrain = outputs.constrain, outputs.unconstrain
+        self.generate, self.generation = outputs.generate, outputs.generation
 
     def log_joint(self, x: Any, poll: Callable[[], None] = lambda: None) -> Any:
         """On the reference engine, which autograd can differentiate."""
@@ -89,14 +103,16 @@ class CompiledModel:
         names = set(free(self._program.log_joint)) - {self._program.position, self._program.target}
         return {name: self._prepared[name] for name in names}
 
-    def _prepare(self, early: Block, late: Block, more_inputs: Mapping[Name, Any]) -> Prepared:
+    def _prepare(
+        self, early: Block, late: Block, more_inputs: Mapping[Name, Any], general: bool = False
+    ) -> Prepared:
         program, rng = self._program, np.random.default_rng(self._seed)
         exports, inputs = (
             binding.exports(program, late),
             {**binding.inputs(program, self._data), **more_inputs},
         )
         prepare = pipeline.plain(prune(program.prepare + early, exports))
-        return Prepared(prepare, inputs, exports, self._processor, rng)
+        return Prepared(prepare, inputs, exports, self._processor, rng, general)
 
     def _density(self, gradient: bool) -> Routine:
         known, late = self._prepared.whole_numbers(), specialise_sizes(self._late, self._prepared.values)
@@ -109,8 +125,9 @@ class CompiledModel:
 
     def _hierarchies(self) -> Hierarchies:
         shapes = {each.name: each.shape for each in self.outputs}
-        maps = Maps(self._checked, find_layers(self._checked), self._program.data, shapes)
-        return Hierarchies(maps, self._prepared, self._width)
+        if (key := tuple(shapes.values())) not in self._maps:
+            self._maps[key] = Maps(self._checked, find_layers(self._checked), self._program.data, shapes)
+        return Hierarchies(self._maps[key], self._prepared, self._width)
 
     def _batched(self) -> BatchedModel:
         return BatchedModel(self._program, self._prepared.integer, self._prepare, self._width)

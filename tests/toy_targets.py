@@ -12,7 +12,7 @@ import numpy as np
 
 from bmod.grammar.errors import EvaluationError
 from bmod.plugins import build_options, discover
-from bmod.sampling import run
+from bmod.sampling import Plan, Positions, Work, run
 
 DOUBLES = ctypes.POINTER(ctypes.c_double)
 FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, DOUBLES, DOUBLES, DOUBLES)
@@ -45,6 +45,9 @@ class ToyNative:
         if code < 0:
             self.raise_fault(code, x)
         return value[0], gradient
+
+    def use_threads(self, count):
+        pass
 
     def cancel(self):
         self.cancelled.set()
@@ -101,7 +104,7 @@ def standard_normal(x, gradient):
     return value
 
 
-def sample(target, backend="nuts", options=None, **settings):
+def sample(target, backend="nuts", options=None, *, seed=1, threads=1, progress=False, **counts):
     backend = discover().backend(backend) if isinstance(backend, str) else backend
-    settings = {"seed": 1, "threads": 1, "progress": False} | settings
-    return run(target, backend, build_options(backend, options or {}), **settings)
+    work = Work(target, Positions(target.dim), backend, build_options(backend, options or {}))
+    return run(work, Plan.of(backend, seed=seed, **counts), threads=threads, progress=progress)

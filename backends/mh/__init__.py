@@ -11,13 +11,13 @@ _MOST_TEMPERATURES = 200
 
 @dataclass(frozen=True)
 class MhOptions:
-    thin: int | None = option(None, "Iterations for each draw. Without it, warm-up chooses.")
+    sweeps: int | None = option(None, "Iterations for each draw. Without it, warm-up chooses.")
     temperatures: int = option(1, "Tempered copies of each chain, for modes that are far apart; try 12.")
     proposal_sd: float | None = option(None, "Take the plain random walk with this sd, and adapt nothing.")
 
     def __post_init__(self) -> None:
-        if self.thin is not None and not 1 <= self.thin < 2**31:
-            raise ValueError(f"thin must be at least 1 and below 2^31, but is {self.thin}")
+        if self.sweeps is not None and not 1 <= self.sweeps < 2**31:
+            raise ValueError(f"sweeps must be at least 1 and below 2^31, but is {self.sweeps}")
         if not 1 <= self.temperatures <= _MOST_TEMPERATURES:
             raise ValueError(
                 f"temperatures must be from 1 to {_MOST_TEMPERATURES}, but is {self.temperatures}"
@@ -33,7 +33,7 @@ def _load(target: Target, options: MhOptions) -> Sampler[Any]:
     from .sampler import Metropolis
 
     if options.proposal_sd is not None:
-        return PlainWalk(target, options.proposal_sd, options.thin or 1)
+        return PlainWalk(target, options.proposal_sd, options.sweeps or 1)
     return Metropolis(target, options)
 
 

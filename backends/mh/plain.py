@@ -35,7 +35,7 @@ class PlainWalk:
         return Batch(positions, {"lp": stats[0], "acceptance_rate": stats[1]})
 
     def report(self, walkers: list[Walker]) -> Report:
-        return Report(choices={"thin": self._thin})
+        return Report(choices={"sweeps": self._thin})
 
 
 @Kernel

@@ -32,7 +32,7 @@ class Metropolis:
 
     def warm_up(self, chains: Chains[Chain], n: int) -> None:
         with np.errstate(all="ignore"):  # The draws of an improper target overflow.
-            WarmUp(chains, self.advance, self._target, n, self._options.thin).run()
+            WarmUp(chains, self.advance, self._target, n, self._options.sweeps).run()
 
     def advance(self, chain: Chain, n: int, rng: Generator) -> Batch:
         native, dim = self._native(), self._target.dim
@@ -44,7 +44,7 @@ class Metropolis:
     def report(self, chains: list[Chain]) -> Report:
         tallies = np.concatenate([chain.tally for chain in chains])
         choices: dict[str, Any] = {
-            "thin": int(tallies["thin"][0]),
+            "sweeps": int(tallies["thin"][0]),
             "extra_warmup": int(tallies["extra_iterations"][0]),
             "evaluations": int(tallies["evaluations"].sum()),
             "shapes": len(chains[0].shapes.centre),

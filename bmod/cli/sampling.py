@@ -2,6 +2,7 @@
 
 import secrets
 import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,11 @@ import click
 import bmod
 
 from .backend_flags import DEFAULT_BACKEND, BackendCommand
+from .cluster import cluster_option
 from .group import FILE, all_option, cli, data_option, json_option, model_argument
 from .outcome import exit_by_verdict, show, show_json
+
+_threads_option = click.option("--threads", type=int, help="Threads to use.  [default: one for each core]")
 
 
 @cli.command(cls=BackendCommand)
@@ -19,7 +23,7 @@ from .outcome import exit_by_verdict, show, show_json
 @data_option
 @click.option("--backend", default=DEFAULT_BACKEND, show_default=True, help="One of `bmod backends`.")
 @click.option("--chains", default=4, show_default=True, help="Independent chains.")
-@click.option("--draws", type=int, help="Draws kept from each chain.  [default: until --ess is reached]")
+@click.option("--draws", type=int, help="Draws of each chain.  [default: until --ess is reached]")
 @click.option("--ess", type=int, help="The effective sample size to go on for.  [default: 400]")
 @click.option("--warmup", type=int, help="Tuning iterations of each chain.  [default: the backend's]")
 @click.option(
@@ -29,7 +33,10 @@ from .outcome import exit_by_verdict, show, show_json
     default=lambda: secrets.randbits(31),
     help="The same seed gives the same draws.  [default: a random one, printed and saved]",
 )
-@click.option("--threads", type=int, help="Threads to use.  [default: one for each core]")
+@click.option("--thin", default=1, show_default=True, help="Keep one of every so many draws.")
+@click.option("--keep", multiple=True, metavar="NAMES", help="Keep only these variables, as in a,b.")
+@_threads_option
+@cluster_option
 @click.option(
     "--engine",
     type=click.Choice(["native", "autograd"]),
@@ -48,24 +55,49 @@ def sample(
 ) -> None:
     """Sample the posterior of MODEL, judge the fit, and save it."""
     from bmod.data import file_beside
-    from bmod.results import FitFileError, check_writable
+    from bmod.results import check_writable
 
     check_writable(output)
-    loaded = bmod.load(model, data or None, seed=settings["seed"])
-    inputs = [model, *(data or [file_beside(model)])]
+    inputs = [model, *(data or [model.is_file() and file_beside(model)])]
     if output and output.resolve() in [path.resolve() for path in inputs if path]:
         raise click.BadParameter(f"the fit would replace {output}, which is an input", param_hint="--output")
-    with warnings.catch_warnings(action="ignore", category=bmod.BmodWarning):  # The verdict has them all.
-        fit = loaded.sample(**settings)
+    settings |= {"keep": settings["keep"] or None, "output": output or True}
+    loaded = bmod.load(model, data or None, seed=settings["seed"])
+    _conclude(lambda: loaded.sample(**settings), as_json, all_rows, loaded.warnings)
+
+
+@cli.command()
+@click.argument("path", metavar="FIT", type=FILE)
+@click.option("--draws", type=int, help="Go on until each chain has made this many in all.")
+@click.option("--ess", type=int, help="Go on until the chains reach this effective sample size.")
+@_threads_option
+@cluster_option
+@click.option("--output", type=FILE, metavar="FILE", help="Where to save the fit.  [default: FIT itself]")
+@json_option
+@all_option
+def resume(path: Path, as_json: bool, all_rows: bool, **settings: Any) -> None:
+    """Finish the run that left FIT, or take a finished one further."""
+    from bmod.runs.resuming import resume
+
+    _conclude(lambda: resume(path, **settings), as_json, all_rows)
+
+
+def _conclude(
+    run: Callable[[], "bmod.Fit"], as_json: bool, all_rows: bool, remarks: Sequence[str] = ()
+) -> None:
+    from bmod.runs.keeping import UnsavedError, signals_raising
+
+    quiet = warnings.catch_warnings(action="ignore", category=bmod.BmodWarning)  # The verdict has them all.
     try:
-        saved = fit.save(output)
-    except FitFileError:
+        with signals_raising(KeyboardInterrupt), quiet:
+            fit = run()
+    except UnsavedError as error:
         if not as_json:
-            show(fit, all_rows)  # All that is left of the run.
+            show(error.fit, all_rows)  # It may be all that is left of the run.
         raise
     if as_json:
-        show_json(fit, saved, loaded.warnings)
+        show_json(fit, Path(str(fit.path)), remarks)
     else:
         show(fit, all_rows)
-        click.echo(f"\nSaved as {click.format_filename(saved)}")
+        click.echo(f"\nSaved as {click.format_filename(str(fit.path))}")
     exit_by_verdict(fit)

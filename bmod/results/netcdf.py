@@ -7,6 +7,7 @@ as with h5netcdf, which would add a sixth to a short run.
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields
+from functools import partial
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
@@ -21,22 +22,33 @@ from bmod.plugins import Doubt
 
 from .dimensions import name_dimensions
 from .fit import Arrays, Fit
+from .hdf5 import appended, refuse_outside_parts, write_shielded
 from .records import Run, Variable
-from .storage import Destination, FitFileError, store
+from .storage import Destination, FitFileError, Writer, store
 
 FORMAT = 1
 
+_DAMAGE = OSError, LookupError, ValueError, TypeError, RuntimeError, AttributeError, ArithmeticError
 _DRAW_AXES = ("chain", "draw")
 _ESCAPE = "__"  # Ends the name of a variable that is called like an axis. No name in a model ends so.
+_BARE_AXIS = "This is a netCDF dimension but not a netCDF variable."
 
 
 def save(fit: Fit, path: Destination) -> Path:
-    return store(encode(fit), path, Path(fit.run.model).stem)
+    return store(writer(fit), path, Path(fit.run.model).stem)
+
+
+def writer(fit: Fit) -> Writer:
+    return partial(write_shielded, partial(_write, fit))
 
 
 def encode(fit: Fit) -> bytes:
-    """The file, made in memory because HDF5 does not recover from a write that fails."""
-    stream = BytesIO()
+    """The file for other programs, which have no use for its checkpoint."""
+    _write(fit, stream := BytesIO(), with_checkpoint=False)
+    return stream.getvalue()
+
+
+def _write(fit: Fit, stream: object, with_checkpoint: bool = True) -> None:
     draw_axes = dict(zip(_DRAW_AXES, map(np.arange, (fit.run.chains, fit.run.draws)), strict=True))
     with h5py.File(stream, "w", track_order=True) as file:
         file.attrs["bmod_format"] = FORMAT
@@ -62,7 +74,11 @@ def encode(fit: Fit) -> bytes:
             labels = file.create_group("labels", track_order=True)
             for name, texts in fit.labels.items():
                 _create(labels, name, _texts(texts)).make_scale(name)
-    return stream.getvalue()
+        if fit.checkpoint and with_checkpoint:
+            group, content = file.create_group("checkpoint"), np.frombuffer(fit.checkpoint, np.uint8)
+            axis = group.create_dataset("byte", content.shape, np.uint8)  # It takes no room.
+            axis.make_scale(f"{_BARE_AXIS}{len(content):10}")
+            _create(group, "records", content).dims[0].attach_scale(axis)
 
 
 def _write_group(
@@ -101,18 +117,27 @@ def _create(group: h5py.Group, name: str, array: NDArray[Any]) -> h5py.Dataset:
     # NetCDF has no booleans, and no empty axis but an unlimited one. These are xarray's ways round that.
     limits = [size or None for size in array.shape] if array.size == 0 else None
     is_bool = array.dtype == bool
+    array = array.view(np.int8) if is_bool else array
+    whole = array.flags.c_contiguous or array.ndim < 3
     dataset = group.create_dataset(
         name,
-        data=array.view(np.int8) if is_bool else array,
+        array.shape,
+        array.dtype,
+        array if whole else None,
         maxshape=limits and tuple(limits),
         track_order=True,
     )
+    for index in range(
+        0 if whole else len(array)
+    ):  # The first draws of each chain: h5py would copy them all.
+        dataset[index] = array[index]
     if is_bool:
         dataset.attrs["dtype"] = "bool"
     return dataset
 
 
-def read(path: Path) -> Fit:
+def read(path: Path, even_empty: bool = False) -> Fit:
+    """A run that was stopped in warm-up is empty."""
     try:
         stream = path.open("rb")
     except OSError as error:
@@ -120,13 +145,20 @@ def read(path: Path) -> Fit:
     with stream:
         if stream.read(4) != b"\x89HDF":
             raise _foreign(path)
-    try:
-        with h5py.File(path, "r", locking=False) as file:
-            return _read_fit(file, path)
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
-        raise FitFileError(
-            f"{path} is damaged or incomplete: {error}", hint="copy it again, or run the model again"
-        ) from None
+        try:
+            with h5py.File(stream, "r") as file:  # The same file, even if a run replaces it meanwhile.
+                fit = _read_fit(file, path)
+            if fit.checkpoint and not fit.run.finished:
+                fit.checkpoint += appended(stream)
+        except _DAMAGE as error:
+            raise FitFileError(
+                f"{path} is damaged or incomplete: {error}", hint="copy it again, or run the model again"
+            ) from None
+    if not (fit.run.draws or even_empty):
+        hint = f"`bmod resume {path}` goes on with it"
+        raise FitFileError(f"{path} has no draws yet: its run is unfinished", hint=hint)
+    fit.path = path
+    return fit
 
 
 def _foreign(path: Path) -> FitFileError:
@@ -140,6 +172,7 @@ def _read_fit(file: h5py.File, path: Path) -> Fit:
         raise FitFileError(
             f"{path} has format {found}, but this bmod reads up to {FORMAT}", hint="upgrade bmod"
         )
+    refuse_outside_parts(file)
     record = json.loads(file.attrs["bmod_run"])
     run = Run(**{field.name: record[field.name] for field in fields(Run) if field.name in record})
     doubts = tuple(Doubt(each["message"], each["severe"]) for each in json.loads(file.attrs["bmod_doubts"]))
@@ -154,7 +187,10 @@ def _read_fit(file: h5py.File, path: Path) -> Fit:
     )
     data_axes = {name: _axes(each, 0) for name, each in _datasets(file.get("constant_data", {})).items()}
     labels = {name: tuple(dataset.asstr()[...]) for name, dataset in file.get("labels", {}).items()}
-    return Fit(run, variables, stats, data, extras, doubts, data_axes=data_axes, labels=labels)
+    fit = Fit(run, variables, stats, data, extras, doubts, data_axes=data_axes, labels=labels)
+    if "checkpoint" in file:
+        fit.checkpoint = _array(file["checkpoint/records"]).tobytes()
+    return fit
 
 
 def _axes(dataset: h5py.Dataset, leading: int) -> Axes:

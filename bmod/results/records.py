@@ -47,6 +47,8 @@ class Run:
     notes: list[str] = field(default_factory=list)  # What became of the missing cells of the data.
     weights: list[str] = field(default_factory=list)  # The parameters that make up networks.
     thin: int = 1  # One draw was kept of this many.
+    ess: int | None = None  # What the chains went on for. None if the number of draws was given.
+    finished: bool = True
     dropped: list[str] = field(default_factory=list)  # The variables that were not kept.
     by: str | None = None  # For the combined fits of many groups, the column that made the groups.
     includes: dict[str, str] = field(default_factory=dict, repr=False)  # Each #included text, by path.

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bmod.plugins import Array, Doubt
+from bmod.plugins.diagnostics import diagnose
 
 from .fit import Fit
 from .summary import GOOD_ESS, GOOD_R_HAT
@@ -29,16 +30,25 @@ def draws_wanted(fit: Fit, ess: float, first: int) -> int:
     return 100 * math.ceil(total / 100)
 
 
-def judge(fit: Fit, positions: Array, ess: float = GOOD_ESS) -> list[Doubt]:
-    """`positions` are the unconstrained draws, in which nothing is constant by construction."""
+def judge(fit: Fit, extremes: Array, ess: float = GOOD_ESS) -> list[Doubt]:
+    """`extremes` are each chain's least and greatest unconstrained values, none constant by construction."""
     if fit.run.draws < _LEAST_DRAWS:
         return [Doubt(f"R-hat and ESS need at least {_LEAST_DRAWS} draws a chain. Take more draws.", True)]
-    return [*_stuck(positions), *_unbounded(fit), *_disagreeing(fit), *_scarce(fit, ess), *_divergent(fit)]
+    return [*_stuck(extremes), *_unbounded(fit), *_disagreeing(fit), *_scarce(fit, ess), *_divergent(fit)]
 
 
-def _stuck(positions: Array) -> Iterator[Doubt]:
-    suspects = (own[:, own[0] == own[-1]] for own in positions)
-    still = [(own == own[0]).all(axis=0).any() for own in suspects]
+def judge_dropped(names: Sequence[str], log_density: Array) -> Iterator[Doubt]:
+    """For parameters that were not kept, the log density is all that can show whether they mixed."""
+    if (r_hat := float(diagnose(log_density).r_hat)) > WORST_R_HAT:
+        yield Doubt(
+            f"The chains disagree on the log density: its R-hat is {r_hat:.3g}. Take more draws, and keep "
+            f"{_listed(names)} to see which parameters are at fault.",
+            severe=True,
+        )
+
+
+def _stuck(extremes: Array) -> Iterator[Doubt]:
+    still = (extremes.min(axis=1) == extremes.max(axis=1)).any(axis=1)
     if chains := [str(chain + 1) for chain in np.flatnonzero(still)]:
         yield Doubt(
             f"{'Chain' if len(chains) == 1 else 'Chains'} {_listed(chains)} never moved in one or more "

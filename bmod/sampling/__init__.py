@@ -1,7 +1,24 @@
-"""The driver that runs any backend: it owns seeds, threads, progress and Ctrl-C."""
+"""The driver that runs any backend: it owns seeds, threads, executors, progress and checkpoints."""
 
-from .driver import Draws, run, whole_number
+from .chains import Chains, Earlier, Work
+from .driver import run
+from .journal import Checkpoint
+from .plan import Draws, Plan, whole_number
+from .recording import Positions
 from .remote import Executor, cluster
 from .tasks import spread
 
-__all__ = ["Draws", "Executor", "cluster", "run", "spread", "whole_number"]
+__all__ = [
+    "Chains",
+    "Checkpoint",
+    "Draws",
+    "Earlier",
+    "Executor",
+    "Plan",
+    "Positions",
+    "Work",
+    "cluster",
+    "run",
+    "spread",
+    "whole_number",
+]

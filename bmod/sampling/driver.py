@@ -1,194 +1,135 @@
 """Runs a backend of either kind on a target, and gathers what it made."""
 
-import os
-import secrets
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from numbers import Integral
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.random import Generator
 
-from bmod.plugins import Approximation, Array, Backend, Doubt, OptionError, Report, Sampler, Target
-from bmod.plugins.starts import starting_point
+from bmod.plugins import Approximation, Array, Batch, OptionError
 
+from . import memory
 from .blas import one_blas_thread
-from .chains import ThreadedChains
+from .chains import Chains, Earlier, Work
+from .plan import MOVES, OUTPUTS, Draws, Plan, whole_number
 from .progress import Progress, display
+from .recording import Outputs, Record, Tally
+from .remote import Executor
 from .supervision import SupervisedTarget
+from .turns import PIECE_VALUES
 from .workers import Workers, usable_cores
 
 
-@dataclass(frozen=True)
-class Draws:
-    """The result of a run. An approximation's draws are one chain."""
+class Keeper(Protocol):
+    def expect(self, size: int) -> None:
+        """Called before the run with the bytes that its draws will take. It may refuse them."""
 
-    positions: Array  # (chain, draw, dim), unconstrained.
-    stats: Mapping[str, NDArray[Any]]  # Each (chain, draw), under ArviZ's names.
-    gradient_evaluations: int  # Initialisation, warm-up and sampling.
-    doubts: tuple[Doubt, ...]  # The backend's own; R-hat, ESS and divergences are the caller's to judge.
-    choices: Mapping[str, Any]  # What the backend chose by itself, as JSON values.
-    seed: int  # The one given, or the one drawn in its place.
-    warmup: int
-    markov: bool  # Whether these are Markov chains, to which R-hat and ESS apply.
-    extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    findings: tuple[str, ...] = ()
+    def watch(self, chains: Chains) -> None:
+        """Called on the caller's own thread: ten times a second, and once more if the run is stopped."""
 
 
 def run(
-    target: Target,
-    backend: Backend,
-    options: Any,
+    work: Work,
+    plan: Plan,
     *,
-    chains: int = 4,
-    draws: int | None = None,
-    warmup: int | None = None,
-    seed: int | None = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: bool = True,
-    outputs: int = 0,
     wanted: Callable[[Draws], int] = lambda _: 0,
+    keeper: Keeper | None = None,
+    earlier: Earlier | None = None,
 ) -> Draws:
-    """Draw from `target`. The same seed gives the same draws, whatever the number of threads.
+    """The same seed gives the same draws, on any threads or workers, and however often it is resumed.
 
-    A setting out of range is an `OptionError`. The run uses only children of `SeedSequence(seed)`,
-    so `default_rng(seed)` is independent of it. `outputs` is how many values the caller will keep for
-    each draw. Chains go on for as long as `wanted` asks for more draws than they have, and memory lasts.
+    The run uses only children of `SeedSequence(seed)`, so `default_rng(seed)` is independent of it.
+    Chains go on for as long as `wanted` asks for more draws than they have, and memory lasts.
+    Without a `keeper` they make no checkpoint.
     """
-    chains = whole_number("chains", chains, least=1)
-    plan = _Plan(
-        chains=chains,
-        gradient=backend.gradient,
-        draws=whole_number("draws", backend.draws if draws is None else draws, least=1),
-        warmup=whole_number("warmup", backend.warmup if warmup is None else warmup, least=0),
-        seed=whole_number("seed", secrets.randbits(31) if seed is None else seed, least=0),
-    )
     threads = whole_number("threads", usable_cores() if threads is None else threads, least=1)
-    supervised, tally = SupervisedTarget(target, threads), Progress()
-    workers, most = Workers(min(chains, threads), supervised.cancel), _most_draws(plan, target.dim, outputs)
+    tally, room = Progress(), memory.room()
+    target = SupervisedTarget(work.target, threads, executor, tally)
+    made: list[Chains] = []
 
-    def begin(workers: Workers) -> "Draws | _Sampling":
-        if target.dim == 0:
-            return _without_parameters(supervised, plan)
-        algorithm = backend.load(supervised, options)
+    def cancel() -> None:
+        target.cancel()
+        work.outputs.cancel()
+
+    # A thread that waits for a worker takes no core.
+    workers = Workers(plan.chains if executor else min(plan.chains, threads), cancel)
+
+    def admit(planned: Plan) -> None:
+        memory.refuse_too_many(work.outputs, planned, room)
+        if keeper:
+            keeper.expect(planned.draws * memory.draw_size(work.outputs, planned.chains))
+
+    def begin(workers: Workers) -> Draws:
+        target.share_cores(workers.count)
+        algorithm = work.backend.load(target, work.options) if target.dim else _Still(target)
         if isinstance(algorithm, Approximation):
-            return _approximate(algorithm, supervised, plan, tally)
-        return _Sampling(algorithm, supervised, plan, tally, workers)
-
-    with display(tally, shown=progress) as refresh:
-        sampling = workers.conduct(begin, refresh)
-        if isinstance(sampling, Draws):
-            return sampling
-        while (total := min(wanted(sampling.draws), most)) > sampling.draws.positions.shape[1]:
-            workers.conduct(lambda _: sampling.extend(total), refresh)
-        return sampling.draws
-
-
-@dataclass(frozen=True)
-class _Plan:
-    chains: int
-    gradient: bool
-    draws: int
-    warmup: int
-    seed: int
-
-    def rng(self, *key: int) -> np.random.Generator:
-        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
-
-
-_STARTS, _MOVES = range(2)  # The two families of random streams.
-_STATISTICS = 12  # Roughly the values that a draw takes beside its position.
-
-
-def whole_number(name: str, value: object, least: int) -> int:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise OptionError(f"{name} must be a whole number of at least {least}, but is {value!r}")
-    return int(value)
-
-
-def _most_draws(plan: _Plan, dim: int, outputs: int) -> int:
-    """How many fit in memory, for each chain. A plan that asks for more is refused."""
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    each = 8 * plan.chains * (2 * dim + outputs + _STATISTICS)
-    for name, count in (("draws", plan.draws), ("warmup", plan.warmup)):
-        if count * each > memory:
-            raise OptionError(
-                f"{name} is too large: {count:,} for each of {plan.chains:,} chains do not fit in "
-                f"this machine's {memory / 1e9:.0f} GB of memory",
-                hint=f"at most {memory // each:,} would fit, and a few thousand are usually enough",
-            )
-    return memory // each // 2  # Going on takes a second copy.
-
-
-class _Sampling:
-    """Chains that have warmed up and made the planned draws, and that can go on."""
-
-    def __init__(
-        self,
-        sampler: Sampler[Any],
-        target: SupervisedTarget,
-        plan: _Plan,
-        progress: Progress,
-        workers: Workers,
-    ) -> None:
-        self._sampler, self._target, self._plan, self._progress = sampler, target, plan, progress
-        rngs = [plan.rng(_MOVES, chain) for chain in range(plan.chains)]
-
-        def init(chain: int) -> Any:
-            return sampler.init(_start(target, plan, chain), rngs[chain])
-
-        progress.begin_chains(plan.chains, plan.warmup, plan.draws)
-        self._chains = chains = ThreadedChains(workers.map(init, range(plan.chains)), rngs, workers, progress)
+            admit(replace(plan, chains=1))
+            target.share_cores(1)
+            return _approximate(algorithm, target, work.outputs, plan, tally)
+        own = plan if target.dim else replace(plan, warmup=0)
+        admit(replace(own, draws=earlier.checkpoint.goal) if earlier else own)
+        memory.refuse_long_warmup(own, target.dim, room)
+        chains = Chains(work, algorithm, target, own, workers, tally, executor, resumable=bool(keeper))
+        made.append(chains)
         with one_blas_thread():
-            if hasattr(sampler, "warm_up"):
-                sampler.warm_up(chains, plan.warmup)
-            else:
-                chains.run(sampler.advance, plan.warmup)
-            progress.end_warmup()
-            self.draws = self._reported(*chains.collect(sampler.advance, plan.draws, target.dim))
+            chains.begin(earlier)
+            return chains.draw(chains.goal)
 
-    def extend(self, total: int) -> None:
-        self._progress.extend(total)
-        earlier, count = self.draws, total - self.draws.positions.shape[1]
-        with one_blas_thread():
-            positions, stats = self._chains.collect(self._sampler.advance, count, self._target.dim)
-        stats = {name: np.hstack([earlier.stats[name], values]) for name, values in stats.items()}
-        self.draws = self._reported(np.hstack([earlier.positions, positions]), stats)
+    with display(tally, shown=progress) as redraw:
 
-    def _reported(self, positions: Array, stats: Mapping[str, NDArray[Any]]) -> Draws:
-        sampler, plan = self._sampler, self._plan
-        report = sampler.report(self._chains.states) if hasattr(sampler, "report") else Report()
-        evaluations = self._target.evaluations + report.native_evaluations
-        draws = Draws(
-            positions, stats, evaluations, report.doubts, report.choices, plan.seed, plan.warmup, True
+        def refresh() -> None:
+            if made and keeper:
+                keeper.watch(made[0])
+            redraw()
+
+        try:
+            draws = workers.conduct(begin, refresh)
+            most = room // memory.draw_size(work.outputs, plan.chains) // 2  # Growing takes a second copy.
+            while draws.markov and (total := min(wanted(draws), most)) > draws.count:
+                del draws  # Its arrays are about to be replaced.
+                with one_blas_thread():
+                    draws = workers.conduct(lambda _: made[0].draw(total), refresh)
+        except BaseException:
+            if made and keeper:
+                keeper.watch(made[0])
+            raise
+        return draws
+
+
+class _Still:
+    """The sampler for a model without parameters, which has only its generated quantities to draw."""
+
+    def __init__(self, target: SupervisedTarget) -> None:
+        self._target = target
+
+    def init(self, start: Array, rng: Generator) -> Array:
+        return np.array(self._target.value(start))
+
+    def advance(self, state: Array, n: int, rng: Generator) -> Batch:
+        return Batch(np.empty((n, 0)), {"lp": np.full(n, state)})
+
+
+def _approximate(
+    method: Approximation, target: SupervisedTarget, outputs: Outputs, plan: Plan, progress: Progress
+) -> Draws:
+    if plan.thin > 1:
+        raise OptionError(
+            "thin is for chains, and this backend's draws are independent", hint="take fewer draws"
         )
-        return replace(draws, findings=report.findings)
-
-
-def _start(target: Target, plan: _Plan, chain: int) -> Array:
-    """Chains start in pairs on opposite sides, so that mirror-image modes are both found.
-
-    The first pair chooses with care, so that some chain finds the bulk of the mass. The others stay
-    dispersed, to find whatever else there is.
-    """
-    pair, side = (chain, 0) if target.init else divmod(chain, 2)
-    rng = plan.rng(_STARTS, pair)
-    return starting_point(target, rng, 2 if pair else 16, mirrored=bool(side), gradient=plan.gradient)
-
-
-def _approximate(method: Approximation, target: SupervisedTarget, plan: _Plan, progress: Progress) -> Draws:
     progress.begin_fitting()
-    fitted = method.fit(plan.draws, plan.rng(_MOVES))
-    positions, report = fitted.positions[np.newaxis], fitted.report
+    with one_blas_thread():
+        fitted = method.fit(plan.draws, plan.rng(MOVES))
+    record, tally, rng = Record.empty(1, outputs), Tally.empty(target.dim), plan.rng(OUTPUTS)
+    record.reserve(count := len(fitted.positions))
+    step, report = max(1, PIECE_VALUES // (target.dim + outputs.width)), fitted.report
+    for first in range(0, count, step):
+        record.put(0, first, tally.generate(outputs, fitted.positions[first : first + step], rng), {})
     evaluations = target.evaluations + report.native_evaluations
-    draws = Draws(positions, {}, evaluations, report.doubts, report.choices, plan.seed, 0, False)
-    return replace(draws, extras=fitted.extras, findings=report.findings)
-
-
-def _without_parameters(target: SupervisedTarget, plan: _Plan) -> Draws:
-    value = target.value(starting_point(target, plan.rng(_STARTS), gradient=False))
-    shape = plan.chains, plan.draws
-    return Draws(
-        np.empty((*shape, 0)), {"lp": np.full(shape, value)}, target.evaluations, (), {}, plan.seed, 0, False
+    draws = Draws(record.values, {}, count, [tally], evaluations, plan.seed, 0, False)
+    return replace(
+        draws, doubts=report.doubts, choices=report.choices, findings=report.findings, extras=fitted.extras
     )

@@ -2,13 +2,15 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     import rich.progress
+
+T = TypeVar("T")
 
 _FIRST_LINE_SECONDS = 2.0
 _LONGEST_SILENCE_SECONDS = 60.0
@@ -36,6 +38,15 @@ class Progress:
     def begin_fitting(self) -> None:
         self.phase, self.rows = "fitting", [Row("approximation", None)]
 
+    def through(self, count: int, results: Iterable[T]) -> list[T]:
+        """Gathers `count` results, and shows them as more steps of a fit that has no chains."""
+        row = self.rows[0] if self.phase == "fitting" else Row("", None)
+        row.total, gathered = row.done + count, []
+        for result in results:
+            gathered.append(result)
+            row.done += 1
+        return gathered
+
     def advance(self, chain: int, iterations: int) -> None:
         row = self.rows[chain]
         row.done += iterations
@@ -46,11 +57,12 @@ class Progress:
         for row in self.rows:
             row.total = self._warmup + draws
 
-    def end_warmup(self) -> None:
+    def end_warmup(self, done: Sequence[int]) -> None:
+        """Chains that are resumed have `done` some iterations since."""
         self.phase = "sampling"
         self.extend(self._draws)
-        for row in self.rows:
-            row.done = self._warmup  # A backend may take fewer iterations than it was offered, or more.
+        for row, count in zip(self.rows, done, strict=True):
+            row.done = self._warmup + count  # Warm-up may take fewer iterations than it was offered, or more.
 
 
 @contextmanager

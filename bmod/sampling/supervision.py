@@ -3,28 +3,38 @@
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import CancelledError
+from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from bmod.grammar.errors import BmodError
 from bmod.plugins import Array, Layer, Minibatch, Native, Target
 from bmod.plugins.target import Hierarchies, native_per_thread
 
+from .progress import Progress
 from .remote import Executor
 from .tasks import spread
+from .workers import usable_cores
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
 class SupervisedTarget:
-    def __init__(self, target: Target, threads: int = 1, executor: Executor | None = None) -> None:
-        """`threads` and `executor` are for `map`. With an executor, `target` must pickle."""
-        self._threads, self._executor = threads, executor
+    def __init__(
+        self,
+        target: Target,
+        threads: int = 1,
+        executor: Executor | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        """The others are for `map`. With an executor, `target` must pickle."""
+        self._threads, self._executor, self._progress = threads, executor, progress or Progress()
         self.dim, self.init = target.dim, target.init
         self.evaluations = 0
         self._target = target
-        self._natives: list[Native] = []
-        self._cancelled = False
+        self._natives: WeakSet[Native] = WeakSet()
+        self._cancelled, self._threads_each = False, 1
         self._lock = threading.Lock()
         self._own_native = native_per_thread(self)
         self._own_value = native_per_thread(self, gradient=False)
@@ -34,8 +44,7 @@ class SupervisedTarget:
         return self._own_value().value_and_grad(x)[0]
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
-        with self._lock:
-            self.evaluations += 1
+        self.count(1)
         return self._own_native().value_and_grad(x)
 
     def log_joint(self, x: Any) -> Any:
@@ -63,18 +72,32 @@ class SupervisedTarget:
         return self._watched(self._target.recentred(weights))
 
     def map(self, function: Callable[[Target, T], R], items: Iterable[T]) -> list[R]:
+        items = list(items)
         if self._executor is None:
-            return list(spread(lambda item: function(self, item), items, None, self._threads, self._poll))
+            self.share_cores(max(1, len(items)))
+            try:
+                return self._progress.through(
+                    len(items), spread(partial(function, self), items, None, self._threads, self._poll)
+                )
+            finally:
+                self.share_cores(1)
         target = self._target
 
         def counted(item: T) -> tuple[R, int]:
             own = SupervisedTarget(target)
             return function(own, item), own.evaluations
 
-        outcomes = list(spread(counted, items, self._executor, poll=self._poll))
-        with self._lock:
-            self.evaluations += sum(evaluations for _, evaluations in outcomes)
+        outcomes = self._progress.through(len(items), spread(counted, items, self._executor, poll=self._poll))
+        self.count(sum(evaluations for _, evaluations in outcomes))
         return [result for result, _ in outcomes]
+
+    def count(self, evaluations: int) -> None:
+        with self._lock:
+            self.evaluations += evaluations
+
+    def share_cores(self, users: int) -> None:
+        """Entries that are made from now on split large loops among the cores that `users` leave over."""
+        self._threads_each = max(1, min(self._threads, usable_cores()) // users)
 
     def _poll(self) -> None:
         if self._cancelled:
@@ -83,7 +106,8 @@ class SupervisedTarget:
     def _watched(self, native: Native) -> Native:
         with self._lock:
             self._poll()
-            self._natives.append(native)
+            self._natives.add(native)
+        native.use_threads(self._threads_each)
         return native
 
     def explain(self, x: Array) -> BmodError | None:
@@ -92,6 +116,6 @@ class SupervisedTarget:
     def cancel(self) -> None:
         """Make every evaluation, running or yet to come, fail."""
         with self._lock:
-            self._cancelled = True
-        for native in self._natives:
+            self._cancelled, natives = True, list(self._natives)
+        for native in natives:
             native.cancel()

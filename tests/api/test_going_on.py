@@ -59,7 +59,7 @@ def test_chains_in_different_modes_are_never_trusted_and_soon_given_up():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"draws": 10**13}, "draws is too large"),
+        ({"draws": 10**13}, "do not fit in memory"),
         ({"warmup": 10**400}, "warmup is too large"),
         ({"ess": 0}, "ess must be"),
         ({"ess": 500, "draws": 500}, "not both"),

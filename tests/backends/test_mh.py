@@ -24,12 +24,12 @@ def run(dim, statements, seed=1, **settings):
     return model(dim, statements).sample("mh", seed=seed, threads=1, progress=False, **settings)
 
 
-@pytest.mark.parametrize("options", [{}, {"temperatures": 4}, {"proposal_sd": 0.3, "thin": 10}])
+@pytest.mark.parametrize("options", [{}, {"temperatures": 4}, {"proposal_sd": 0.3, "sweeps": 10}])
 def test_a_long_run_has_no_bias(options):
     assert_unbiased(sample(ToyTarget(ridge_and_log_gamma, 3, fast=True), "mh", options, draws=25_000))
 
 
-@pytest.mark.parametrize("options", [{"thin": 1}, {"proposal_sd": 0.5}])
+@pytest.mark.parametrize("options", [{"sweeps": 1}, {"proposal_sd": 0.5}])
 def test_the_chain_is_reversible(options):
     assert_reversible(sample(ToyTarget(ridge_and_log_gamma, 3, fast=True), "mh", options, draws=50_000))
 
@@ -55,8 +55,8 @@ def test_nothing_adapts_after_warm_up():
     target = ToyTarget(ridge_and_log_gamma, 3, fast=True)
     short, long = (sample(target, "mh", {"temperatures": 3}, draws=draws) for draws in (10, 2000))
 
-    assert [short.choices[name] for name in ("thin", "ladder")] == [
-        long.choices["thin"],
+    assert [short.choices[name] for name in ("sweeps", "ladder")] == [
+        long.choices["sweeps"],
         long.choices["ladder"],
     ]
     np.testing.assert_array_equal(short.positions, long.positions[:, :10])
@@ -150,7 +150,7 @@ def test_any_length_of_warm_up_runs(warmup):
 
 @pytest.mark.parametrize(
     "options",
-    [{"thin": 0}, {"temperatures": 0}, {"proposal_sd": np.nan}, {"proposal_sd": 1, "temperatures": 2}],
+    [{"sweeps": 0}, {"temperatures": 0}, {"proposal_sd": np.nan}, {"proposal_sd": 1, "temperatures": 2}],
 )
 def test_options_out_of_range_are_refused(options):
     with pytest.raises(OptionError, match=next(iter(options))):

@@ -227,7 +227,7 @@ def spike_and_slab(x, gradient):
 
 def test_a_low_but_wide_mode_is_not_taken_for_a_negligible_one(monkeypatch):
     starts = np.c_[[1, -1], np.full((2, 5), 1e-3)]
-    monkeypatch.setattr("bmod.sampling.driver._start", lambda target, plan, chain: starts[chain])
+    monkeypatch.setattr("bmod.sampling.chains._start", lambda target, plan, gradient, chain: starts[chain])
 
     for seed in range(10):
         draws = sample(ToyTarget(spike_and_slab, 6, fast=True), chains=2, seed=seed, draws=50)

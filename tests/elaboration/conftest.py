@@ -38,7 +38,7 @@ def log_density(tmp_path, table):
         stanli.stan_to_mir(bmod.expand(path, table).program)
         model = bmod.load(path, table)
         x = np.random.default_rng(1).normal(0, 0.5, model.dim)
-        value, gradient = model._without_jacobian().native().value_and_grad(x)
+        value, gradient = model._subject.without_jacobian().native().value_and_grad(x)
         assert np.isfinite(gradient).all()
         return model.constrain(x), value
 

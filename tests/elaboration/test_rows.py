@@ -59,7 +59,7 @@ def test_a_number_finds_its_label_however_that_is_spelled():
 def test_numbers_that_label_a_simplex_are_labels_as_its_outcome():
     model = bmod.compile("data u\np[u] ~ dirichlet(1)\nu ~ categorical(p)", "d.csv")
     p, x = np.array([0.2, 0.5, 0.3]), model.unconstrain({"p": [0.2, 0.5, 0.3]})
-    value = model._without_jacobian().native().value_and_grad(x)[0]
+    value = model._subject.without_jacobian().native().value_and_grad(x)[0]
     assert value == pytest.approx(np.log(2) + np.log(p[[0, 1, 2, 1]]).sum())
 
 

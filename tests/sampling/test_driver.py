@@ -12,7 +12,7 @@ from bmod.plugins import Approximated, Backend, Doubt, OptionError, Report
 def test_draws_depend_on_the_seed_but_not_on_threads_or_on_the_clock(monkeypatch):
     target = ToyTarget(standard_normal, 50, fast=True)
     one, three, other = sample(target), sample(target, threads=3), sample(target, seed=2)
-    monkeypatch.setattr("bmod.sampling.chains._PIECE_SECONDS", 0)
+    monkeypatch.setattr("bmod.sampling.turns._PIECE_SECONDS", 0)
     piecemeal = sample(target, threads=2)
 
     for again in (three, piecemeal):

@@ -1,0 +1,96 @@
+"""A program on its data, as the driver takes it. It pickles as source and data, and compiles on arrival."""
+
+import threading
+from collections.abc import Callable, Collection, Mapping
+from functools import cache, partial
+from typing import Any
+
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from bmod.analysis import restore
+from bmod.compiler import CompiledModel
+from bmod.compiler.checking.typed import Program
+from bmod.compiler.outputs import Generated, Generation
+from bmod.data import Bound, bind_program
+from bmod.elements import Axes
+from bmod.grammar.errors import DataError
+from bmod.grammar.source import Source
+from bmod.inits import InitValues, initialiser
+from bmod.plugins import Array
+from bmod.target import Engine, ModelTarget
+
+_TYPICAL_DRAWS = 4000  # Whatever the real number, or a resumed run could round differently.
+
+
+class Subject:
+    def __init__(
+        self,
+        source: Source,
+        program: Program,
+        bound: Bound,
+        seed: int,
+        compile: Callable[..., CompiledModel] = CompiledModel,
+    ) -> None:
+        self.source, self.program, self.bound, self.seed = source, program, bound, int(seed)
+        try:
+            self.compiled = compile(program, bound.arrays, seed)
+        except DataError as error:
+            raise bound.located(error) from None
+        self.without_jacobian = cache(partial(compile, program, bound.arrays, seed, jacobian=False))
+
+    @staticmethod
+    def restored(
+        source: Source,
+        arrays: Mapping[str, NDArray[Any]],
+        axes: Mapping[str, Axes],
+        labels: Mapping[str, tuple[str, ...]],
+        seed: int,
+    ) -> "Subject":
+        analysed = restore(source, arrays, axes, labels)
+        return Subject(source, analysed.program, bind_program(analysed.program, analysed.data), seed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        bound = self.bound
+        return Subject.restored, (self.source, bound.arrays, bound.axes, bound.labels, self.seed)
+
+
+class SubjectTarget(ModelTarget):
+    def __init__(self, subject: Subject, engine: Engine, init: InitValues | None = None) -> None:
+        starts = None if init is None else initialiser(init, subject.program.parameters, subject.compiled)
+        super().__init__(subject.compiled, engine, subject.without_jacobian, subject.bound, starts)
+        self._arguments = subject, engine, init
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SubjectTarget, self._arguments
+
+
+class KeptOutputs:
+    """The model's own variables, but for those that are `dropped`."""
+
+    def __init__(self, subject: Subject, dropped: Collection[str]) -> None:
+        self._subject, self._dropped, self.width = subject, dropped, subject.compiled.row_size
+        outputs = (each for each in subject.compiled.outputs if each.name not in dropped)
+        self.kept = {each.name: (each.shape, int if each.is_int else float) for each in outputs}
+        self._idle: list[Generation] = []
+        self._all: list[Generation] = []
+        self._cancelled = threading.Event()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KeptOutputs, (self._subject, self._dropped)
+
+    def generate(self, positions: Array, rng: Generator) -> Generated:
+        try:
+            generation = self._idle.pop()
+        except IndexError:
+            self._all.append(generation := self._subject.compiled.generation(_TYPICAL_DRAWS))
+        if self._cancelled.is_set():
+            generation.context.cancel()
+        generated = generation.run(positions, rng)
+        self._idle.append(generation)
+        return generated
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        for generation in self._all:
+            generation.context.cancel()
