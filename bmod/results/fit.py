@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from bmod.elements import Axes
 from bmod.grammar.errors import BmodError, did_you_mean
+from bmod.grammar.source import Source
 from bmod.plugins import Doubt
 
 from . import storage
@@ -19,6 +21,10 @@ from .summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from bmod.data import Data
+    from bmod.prediction import Fitted, Predictions, Simulation
+    from bmod.sampling import Executor
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -112,6 +118,55 @@ class Fit(Mapping[str, NDArray[Any]]):
             for message in self.warnings
         )
         return "\n".join([opening, *points, *findings])
+
+    def predict(
+        self,
+        data: "Data" = None,
+        *,
+        review_above: float | None = None,
+        draws: int | None = None,
+        seed: int | None = None,
+        threads: int | None = None,
+        executor: "Executor | None" = None,
+    ) -> "Predictions":
+        """Each outcome for the new rows in `data`, or without any for the rows of the fit.
+
+        A row needs review if its epistemic part is above `review_above`, which by default comes from the
+        rows of the fit. `draws` thins the fit's draws to about that many.
+        """
+        stretch = float(self.extras.get("interval_scale", 1))
+        return self._fitted.predict(data, review_above, draws, seed, stretch, executor, threads)
+
+    def observed(self, rows: slice = slice(None)) -> dict[str, NDArray[Any]]:
+        """Each outcome's values. Here and in the next two, a row that was not observed is NaN."""
+        return {name: each[0, 0] for name, each in self._fitted.measure("observed", rows, 1).items()}
+
+    def log_likelihood(self, rows: slice = slice(None), draws: int | None = None) -> dict[str, NDArray[Any]]:
+        """The log density of each row of each outcome, as (chain, draw, row)."""
+        return self._fitted.measure("log_density", rows, draws)
+
+    def posterior_predictive(
+        self, rows: slice = slice(None), draws: int | None = None, seed: int | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """Each outcome drawn again for the rows of the fit, as (chain, draw, row)."""
+        return self._fitted.measure("draw", rows, draws, seed)
+
+    def prior(self, draws: int = 1000, seed: int | None = None) -> "Simulation":
+        """What `simulate` of the fit's model gives."""
+        from bmod.prediction import simulate
+
+        return simulate(self._fitted.subject, draws, seed)
+
+    @cached_property
+    def _fitted(self) -> "Fitted":
+        from bmod.prediction import Fitted, Subject  # Deferred with the compiler.
+
+        run = self.run
+        if run.by is not None:
+            raise BmodError(f"this fit is of one model for each {run.by}", hint="fit one group by itself")
+        source = Source(run.model, run.source, dict(run.includes))
+        subject = Subject(source, self.data, self.axes | self.data_axes, self.labels, run.data_seed)
+        return Fitted(subject, self, (run.chains, run.draws), run.seed)
 
     def save(self, path: str | PathLike[str] | None = None) -> Path:
         """Write the fit to `path`, or else to a new `fits/MODEL-N.nc`, and return where it is."""
