@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .compiler.checking.typed import Program
 from .data import Bound, Data, bind, bind_program
+from .elements import wholes
 from .grammar.errors import BmodError
 from .grammar.source import Source
 from .inits import InitSource
@@ -60,7 +61,7 @@ class Model:
 
     def constrain(self, x: ArrayLike) -> dict[str, Array]:
         """The parameters and transformed parameters at `x`."""
-        return self._compiled.constrain(self._point(x))
+        return wholes(self._compiled.constrain(self._point(x)))
 
     def unconstrain(self, values: Mapping[str, ArrayLike]) -> Array:
         """The `x` at which the parameters have these values."""

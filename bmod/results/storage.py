@@ -30,7 +30,7 @@ def check_writable(path: Destination, what: str = "the fit", size: int = 0) -> N
         folder = _DEFAULT_FOLDER.absolute() if path is None else files.replaceable(path).parent
         nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
         tempfile.TemporaryFile(dir=nearest).close()
-        if size and 0 < (disk := shutil.disk_usage(nearest)).total and disk.free < size:
+        if size and (disk := shutil.disk_usage(nearest)).total and disk.free < size:
             raise OSError(
                 f"it will take {size / 1e6:,.0f} MB, and the disk has {disk.free / 1e6:,.0f} MB free"
             )

@@ -1,7 +1,6 @@
 """Keeps a run's draws safe on disk: while it runs, when it is stopped, and when it ends."""
 
 import logging
-import os
 import shlex
 import signal
 import tempfile
@@ -196,9 +195,10 @@ def _unsaved(error: FitFileError, fit: Fit, checkpoint: Path | None) -> UnsavedE
     with suppress(OSError):
         folder = Path(tempfile.mkdtemp(prefix="bmod-"))
         try:
-            hint = f"it is in {fit.save(folder / f'{Path(fit.run.model).stem}.nc')} instead; move it somewhere safe"
+            path = fit.save(folder / f"{Path(fit.run.model).stem}.nc")
+            hint = f"it is in {path} instead; move it somewhere safe"
         except FitFileError:
-            os.rmdir(folder)
+            folder.rmdir()
     unsaved = UnsavedError(error.message, hint=hint)
     unsaved.fit = fit
     return unsaved

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from bmod.compiler.outputs import Output
-from bmod.inits import InitSource, InitValues, read_init
+from bmod.inits import InitSource
 from bmod.plugins import Backend, OptionError, build_options, discover
 from bmod.plugins.options import unknown
 from bmod.results.summary import GOOD_ESS
 from bmod.sampling import Plan, whole_number
 from bmod.target import Engine
+
+from .subject import Points
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Request:
     plan: Plan
     ess: int | None  # What chains go on for. None if the number of draws is fixed.
     engine: Engine
-    init: InitValues | None
+    init: InitSource | Points | None
     keep: tuple[str, ...] | None
 
     @staticmethod
@@ -41,11 +43,8 @@ class Request:
         if ess is not None and counts["draws"] is not None:
             raise OptionError("give draws or ess, not both: each says when to stop")
         goal = whole_number("ess", GOOD_ESS if ess is None else ess, least=1)
-        values = None if init is None else read_init(init)
         plan = Plan.of(chosen, **counts)
-        return Request(
-            chosen, settings, plan, None if counts["draws"] else goal, engine, values, _names(keep)
-        )
+        return Request(chosen, settings, plan, None if counts["draws"] else goal, engine, init, _names(keep))
 
     def dropped(self, outputs: Sequence[Output]) -> list[str]:
         names = [each.name for each in outputs]

@@ -8,7 +8,6 @@ from pathlib import Path
 from bmod import __version__
 from bmod.grammar.errors import BmodError
 from bmod.grammar.source import Source
-from bmod.inits import Points
 from bmod.plugins import Backend, OptionError
 from bmod.results import Fit, storage
 from bmod.sampling import Checkpoint, Earlier, Executor
@@ -16,7 +15,7 @@ from bmod.sampling import Checkpoint, Earlier, Executor
 from .fitting import Fitting
 from .keeping import Keeper, Output, Place
 from .request import Request
-from .subject import Subject
+from .subject import Points, Subject
 
 _log = logging.getLogger("bmod")
 

@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Callable, Collection, Mapping
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
@@ -16,8 +17,9 @@ from bmod.data import Bound, bind_program
 from bmod.elements import Axes
 from bmod.grammar.errors import DataError
 from bmod.grammar.source import Source
-from bmod.inits import InitValues, initialiser
+from bmod.inits import InitSource, read_init
 from bmod.plugins import Array
+from bmod.plugins.target import Init
 from bmod.target import Engine, ModelTarget
 
 _TYPICAL_DRAWS = 4000  # Whatever the real number, or a resumed run could round differently.
@@ -55,9 +57,20 @@ class Subject:
         return Subject.restored, (self.source, bound.arrays, bound.axes, bound.labels, self.seed)
 
 
+class Points(NamedTuple):
+    """The unconstrained points at which the chains of a run started, in place of its initial values."""
+
+    rows: Array
+
+    def choose(self, _: Array, rng: Generator) -> Array:
+        return np.array(rng.choice(self.rows))
+
+
 class SubjectTarget(ModelTarget):
-    def __init__(self, subject: Subject, engine: Engine, init: InitValues | None = None) -> None:
-        starts = None if init is None else initialiser(init, subject.program.parameters, subject.compiled)
+    def __init__(self, subject: Subject, engine: Engine, init: InitSource | Points | None = None) -> None:
+        starts: Init | None = init.choose if isinstance(init, Points) else None
+        if init is not None and not isinstance(init, Points):
+            starts = read_init(init, subject.program.parameters, subject.compiled)
         super().__init__(subject.compiled, engine, subject.without_jacobian, subject.bound, starts)
         self._arguments = subject, engine, init
 
