@@ -3,15 +3,15 @@
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from bmod.elements import Axes
+from bmod.elements import Axes, wholes
 from bmod.grammar.errors import BmodError, did_you_mean
+from bmod.grammar.leaves import variable_of
 from bmod.grammar.source import Source
 from bmod.plugins import Doubt
 
@@ -64,6 +64,8 @@ class Fit(Mapping[str, NDArray[Any]]):
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._variables:
+            if leaves := {leaf: self[leaf] for leaf in self._variables if variable_of(leaf) == name}:
+                return wholes(leaves, leading=2)[name]  # A tuple or complex variable.
             hint = did_you_mean(str(name), self) or f"it has {', '.join(self)}"
             raise UnknownVariableError(f"the fit has no variable {name!r}", hint=hint)
         return self._variables[name].draws
@@ -199,20 +201,19 @@ class Fit(Mapping[str, NDArray[Any]]):
         """Write one HTML page about the fit, which needs no other file and no network."""
         from bmod.sharing.report import page
 
-        with storage.replacing(path) as unfinished:
+        with storage.replacing(path, "the report") as unfinished:
             unfinished.write_text(page(self, title), "utf-8", "backslashreplace")
         return Path(path)
 
-    def to_arviz(self) -> Any:
-        """The groups of the fit file as `InferenceData`, or from ArviZ 1 on as a `DataTree`."""
-        import arviz
-        import xarray
+    def to_arviz(self, groups: str | Iterable[str] | None = None, seed: int = 0) -> Any:
+        """The fit as `InferenceData`, or from ArviZ 1 on as a `DataTree`.
 
-        from .netcdf import encode
+        `groups` are added to those of the fit file: "log_likelihood", "posterior_predictive" and "prior".
+        By default they are the first two, or a warning says why not.
+        """
+        from bmod.sharing.inference_data import to_arviz
 
-        with xarray.open_datatree(BytesIO(encode(self)), engine="h5netcdf") as tree:
-            tree.load()
-        return arviz.InferenceData.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
+        return to_arviz(self, groups, seed)
 
 
 def open_fit(path: str | PathLike[str]) -> Fit:

@@ -29,7 +29,7 @@ _LONGEST_COLOURED = 50_000
 _TEXTS = {
     "intervals": (
         "Groups",
-        f"Each dot is a mean, the thick line holds half of the posterior, and the thin line or band {_INTERVAL}.",
+        f"A dot is a mean. A thick line holds half of the posterior, and a thin line or a band {_INTERVAL}.",
     ),
     "densities": (
         "Posteriors",
@@ -103,6 +103,8 @@ def page(fit: Fit, title: str | None = None) -> str:
 
 def _sections(subject: Subject) -> Iterator[Section]:
     for kind, panels_of in KINDS.items():
+        if kind == "uncertainty" and not (subject.fit.run.weights or "calibration" in subject.fit.extras):
+            continue
         title, lead = _TEXTS[kind]
         try:
             panels = [(panel, Markup(svg_of(panel))) for panel in panels_of(subject)]
@@ -160,11 +162,7 @@ def _coloured(source: str) -> str:
 
 def _facts(fit: Fit) -> dict[str, str]:
     run = fit.run
-    data = [
-        f"{name} ({' × '.join(f'{n:,}' for n in each.shape)})" for name, each in fit.data.items() if each.ndim
-    ]  # noqa: RUF001
     return {
-        "Data": ", ".join(data),
         "Backend": f"{run.backend}, on the {run.engine} engine",
         "Options": _listed(run.options),
         "Its own choices": _listed(run.choices),

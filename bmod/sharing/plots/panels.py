@@ -5,12 +5,16 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from io import StringIO
+from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+
+from bmod.plugins import OptionError
+from bmod.results.storage import check_writable, replacing
 
 INK, MUTED, RULE = "#1b2430", "#5f6b7a", "#d5dae1"
 BLUE, PALE_BLUE, GREY, RED, AMBER = "#1f62a8", "#bcd5ee", "#98a2af", "#cf3322", "#d9860b"
@@ -56,13 +60,31 @@ def figure_of(panels: Sequence[Panel]) -> Figure:
     """Known to pyplot, so that `pyplot.show()` shows it."""
     from matplotlib import pyplot
 
+    return _filled(pyplot.figure(FigureClass=_Shown), panels)
+
+
+def check_figure_path(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise OptionError(f"cannot save a plot as {path}", hint="end the name in .png, .svg or .pdf")
+    check_writable(path, "the plot")
+
+
+def save_figure(panels: Sequence[Panel], path: Path) -> Path:
+    check_figure_path(path)
+    with replacing(path, "the plot") as unfinished:
+        _filled(Figure(), panels).savefig(unfinished, format=path.suffix[1:], dpi=1.5 * _PIXELS_PER_INCH)
+    return path
+
+
+def _filled(figure: Figure, panels: Sequence[Panel]) -> Figure:
     across = min(panel.across for panel in panels)
     rows, columns = math.ceil(len(panels) / across), min(across, len(panels))
     heights = [40 + max(each.height for each in panels[row * across :][:across]) for row in range(rows)]
-    size = _inches(ROW / across * columns, sum(heights))
-    figure = pyplot.figure(figsize=size, layout="constrained", FigureClass=_Shown)
-    for panel, place in zip(panels, figure.add_gridspec(rows, columns, height_ratios=heights), strict=False):  # type: ignore[call-overload]
-        axes = figure.add_subplot(place)
+    figure.set_size_inches(_inches(ROW / across * columns, sum(heights)))
+    figure.set_layout_engine("constrained")
+    grid = figure.add_gridspec(rows, columns, height_ratios=heights)
+    for place, panel in enumerate(panels):
+        axes = figure.add_subplot(grid[place])
         _draw(panel, axes)
         title = "\n".join([shortened(panel.title, 40), panel.note])
         axes.set_title(title, loc="left", size=FONT_SIZE, color=INK, parse_math=False)

@@ -26,6 +26,8 @@ def intervals(subject: Subject) -> list[Panel]:
         for panel in _of_group(subject, title, group)
     ]
     kept = panels[: _MOST_CHOSEN if subject.chosen else _MOST_GROUPS]
+    if len(kept) == 1:
+        return [kept[0]._replace(across=1)]
     return sorted(kept, key=lambda panel: -panel.height)  # Neighbours of one height leave no gaps.
 
 
@@ -83,7 +85,9 @@ def _forest(subject: Subject, title: str, group: list[Element]) -> Panel:
 
 def _draw_band(group: list[Element], places: NDArray[Any], name: str, axes: Axes) -> None:
     kept = evenly(len(group), _MOST_IN_BAND)
-    mean, low, high = _figures([group[k] for k in kept])
+    mean, low, high = _figures(group)
+    # Of each stretch its whole extent, so that no outlier is lost.
+    mean, low, high = mean[kept], np.minimum.reduceat(low, kept), np.maximum.reduceat(high, kept)
     axes.fill_between(places[kept], low, high, color=PALE_BLUE, linewidth=0, step="mid")
     axes.plot(places[kept], mean, color=BLUE, linewidth=1.2)
     axes.margins(x=0)

@@ -18,6 +18,7 @@ _MOST_OUTCOMES, _MOST_REPLICATES, _MOST_CURVES = 4, 1000, 25
 _MOST_ROWS, _MOST_POINTS = 120, 600
 _LEVELS = np.linspace(0, 1, 21)
 _BINS = 10
+_PREDICTING_DRAWS = 200
 _HEIGHT = 215
 
 
@@ -114,4 +115,26 @@ def held_out(subject: Subject) -> list[Panel]:
 
 
 def uncertainty(subject: Subject) -> list[Panel]:
-    return []
+    """For the rows of the fit."""
+    fit, panels = subject.fit, []
+    for name, each in list(fit.predict(draws=_PREDICTING_DRAWS, seed=0).items())[:_MOST_OUTCOMES]:
+        x, x_name = each.mean, "predicted mean"
+        kinds = {"aleatoric sd": each.aleatoric_sd, "epistemic sd": each.epistemic_sd}
+        if each.expected_entropy is not None and each.mutual_information is not None:
+            x, x_name = np.max(each.probabilities, axis=-1), "probability of the predicted class"
+            kinds = {"expected entropy": each.expected_entropy, "mutual information": each.mutual_information}
+        for (kind, y), part, colour in zip(
+            kinds.items(), ("aleatoric", "epistemic"), (AMBER, BLUE), strict=True
+        ):
+            draw = partial(_draw_scatter, {x_name: x.ravel(), kind: y.ravel()}, colour)
+            panels.append(Panel(name, draw, f"{part}: {np.nanmedian(y):.2g} in the median row", 2, _HEIGHT))
+    return panels
+
+
+def _draw_scatter(columns: dict[str, Array], colour: str, axes: Axes) -> None:
+    x, y = columns.values()
+    kept = np.argsort(y)[evenly(len(y), _MOST_POINTS)]  # So the most uncertain row is among them.
+    axes.plot(x[kept], y[kept], "o", color=colour, alpha=0.5, markersize=3.5, markeredgewidth=0)
+    axes.update_datalim([(np.nanmedian(x), 0)])
+    axes.set_ylim(bottom=0)
+    name_axes(axes, *columns)

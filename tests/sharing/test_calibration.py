@@ -1,0 +1,54 @@
+import json
+from dataclasses import make_dataclass
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import bmod
+from bmod.cli import cli
+from bmod.plugins import Approximated, Backend
+
+PLAIN = """data { real y; }
+parameters { real<lower=0> rate; }
+model { rate ~ lognormal(0, 1.5); y ~ normal(log(rate), 3); }
+"""
+FORGETFUL = PLAIN.replace("rate ~ lognormal(0, 1.5);", "log(rate) ~ normal(0, 1.5);")
+CAREFUL = FORGETFUL.replace("y ~", "target += -log(rate); y ~")
+
+pytestmark = pytest.mark.filterwarnings("ignore::bmod.BmodWarning")
+
+
+def calibrate(source, backend, **settings):
+    model, plain = (bmod.compile(each, {"y": 0}) for each in (source, PLAIN))
+    return bmod.calibrate(model, backend, simulate_from=plain, seed=1, threads=1, progress=False, **settings)
+
+
+@pytest.mark.parametrize("backend", ["nuts", "hmc", "mh"])
+def test_our_samplers_are_calibrated_on_a_right_jacobian(backend):
+    result = calibrate(CAREFUL, backend, simulations=30, chains=1, draws=1000)
+    assert list(result.ranks) == ["rate", "log density"]
+    assert result.calibrated, result
+
+
+def test_the_command_catches_a_missing_jacobian(folder):
+    for name, text in {"m.stan": FORGETFUL, "plain.stan": PLAIN, "m.json": '{"y": 0}'}.items():
+        (folder / name).write_text(text)
+    line = "calibrate m.stan --simulate-from plain.stan --simulations 30 --chains 1 --seed 1 --json"
+    done = CliRunner().invoke(cli, line)
+    result = json.loads(done.stdout)
+    assert (done.exit_code, result["faults"]["rate"]) == (3, "too high")
+    assert (folder / result["output"]).read_bytes().startswith(b"\x89PNG")
+    for wrong in ("--output ranks.txt", "--simulations 3"):
+        assert CliRunner().invoke(cli, f"calibrate plain.stan --data m.json {wrong}").exit_code == 2
+
+
+def test_a_backend_that_ignores_the_data_is_caught_by_the_log_density():
+    class Prior:
+        def fit(self, draws, rng):
+            return Approximated(rng.normal(size=(draws, 1)))
+
+    model = bmod.compile("data y\nm ~ normal(0, 1)\ny ~ normal(m, 0.1)", {"y": np.zeros(2)})
+    backend = Backend("prior", "", make_dataclass("Options", []), lambda *_: Prior(), gradient=False)
+    result = bmod.calibrate(model, backend, simulations=20, seed=1, progress=False)
+    assert result.faults == {"log density": "too low"}

@@ -1,0 +1,83 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from scipy import stats
+
+import bmod
+from bmod.cli import cli
+
+RNG = np.random.default_rng(3)
+X = RNG.normal(size=30)
+Y = 1 + X + RNG.normal(size=30)
+LINE = "data x, y\na ~ normal(0, 3)\nb ~ normal(0, 3)\ny ~ normal(a + b * x, 1)"
+FLAT = "data y\na ~ normal(0, 3)\ny ~ normal(a, 1)"
+
+
+def fit_of(source, **data):
+    return bmod.compile(source, data).sample(seed=1, progress=False)
+
+
+@pytest.fixture(scope="module")
+def fits():
+    return {"flat": fit_of(FLAT, y=Y), "line": fit_of(LINE, x=X, y=Y)}
+
+
+def exact_loo(design):
+    """The outcomes are jointly normal, so each given the others is too."""
+    precision = np.linalg.inv(9 * design @ design.T + np.eye(len(Y)))
+    return stats.norm.logpdf(precision @ Y / np.diag(precision), 0, np.diag(precision) ** -0.5)
+
+
+def test_the_scores_are_those_of_exact_cross_validation(fits):
+    comparison = bmod.compare(fits)
+    line, flat = exact_loo(np.c_[np.ones(30), X]), exact_loo(np.ones((30, 1)))
+    assert list(comparison) == list(comparison.to_pandas().index) == ["line", "flat"]
+    assert comparison.rows["line"].elpd == pytest.approx(line, abs=0.25)
+    assert comparison["line"].elpd == pytest.approx(line.sum(), abs=0.4)
+    assert comparison["line"].se == pytest.approx(line.std() * 30**0.5, rel=0.1)
+    assert comparison["flat"].difference == pytest.approx((flat - line).sum(), abs=0.6)
+    assert comparison["flat"].difference_se == pytest.approx((flat - line).std() * 30**0.5, rel=0.05)
+
+
+def test_the_command_names_fits_by_their_files_and_sees_a_tie(fits, folder):
+    fits["line"].save("line.nc"), fits["line"].save("again.nc"), fits["flat"].save("flat.nc")
+    text = CliRunner().invoke(cli, "compare flat.nc line.nc again.nc").stdout
+    assert [line.split()[0] for line in text.splitlines()[1:4]] == ["line.nc", "again.nc", "flat.nc"]
+    assert "line.nc predicts best, but not clearly better than again.nc." in text
+    result = json.loads(CliRunner().invoke(cli, "compare flat.nc line.nc --json").stdout)
+    assert result["verdict"].startswith("line.nc clearly predicts best")
+    assert result["fits"]["line.nc"]["difference"] == 0
+    for line in ("compare flat.nc", "compare flat.nc flat.nc", "compare flat.nc line.nc --outcome x"):
+        assert CliRunner().invoke(cli, line).exit_code == 2
+
+
+def test_a_row_that_sways_the_fit_is_named_and_a_missing_one_is_left_out():
+    y = np.r_[np.nan, Y[1:6], 40]
+    with pytest.warns(bmod.BmodWarning, match="missing"):
+        fit = fit_of(FLAT, y=y)
+    with pytest.warns(bmod.BmodWarning, match=r"Pareto k is above 0.70 .* of 6 rows, most for y\[7\]"):
+        comparison = bmod.compare({"a": fit, "b": fit})
+    assert np.isfinite(comparison["a"].elpd)
+    assert "Mind the warnings" in comparison.verdict()
+
+
+@pytest.mark.parametrize(
+    ("source", "y", "fault"),
+    [
+        (FLAT, Y[1:], "y has 30 values in one, and 29 in the other"),
+        (FLAT, np.r_[Y[:4], 0.5, Y[5:]], "value 5 of y is .* in one, and 0.5 in the other"),
+        (FLAT.replace("y ~", "exp(y) ~"), Y, "one observes y, and the other"),
+    ],
+)
+def test_fits_of_different_data_are_refused(fits, source, y, fault):
+    with pytest.raises(bmod.BmodError, match=f"a and b are fits of different data: {fault}"):
+        bmod.compare({"a": fits["flat"], "b": fit_of(source, y=y)})
+
+
+def test_one_outcome_of_several_can_be_chosen(fits):
+    both = {"line": fits["line"], "joint": fit_of(f"{LINE}\nm ~ normal(0, 1)\nx ~ normal(m, 1)", x=X, y=Y)}
+    with pytest.raises(bmod.BmodError, match="--outcome"):
+        bmod.compare(both)
+    assert [score.difference for score in bmod.compare(both, "y").values()] == pytest.approx([0, 0], abs=0.6)
