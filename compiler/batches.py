@@ -51,7 +51,11 @@ def batched(block: ir.Block, position: Buffer, target: Buffer, known: Known) -> 
     rows = _Rows(block, position, target, known)
     size = Var(int, "batch", low=1, high=2**31)
     result = Batched((), rows.total, size, Buffer("rows", int, (size,)), Buffer("weights", float, (size,)))
-    return replace(result, block=simplify(_Rewriting(rows, result).block(block)))
+    with building() as guard:  # Once and apart, since a loop that can stop the run is not fused with others.
+        for place in loop(size):
+            row = result.rows[place]
+            require((row >= 0) & (row < rows.total), "a minibatch has a row that is not in the data")
+    return replace(result, block=simplify((*guard, *_Rewriting(rows, result).block(block))))
 
 
 class _Rows:
@@ -194,11 +198,6 @@ class _Rewriting:
                         emit(ir.map_blocks(self.block, statement))
         return tuple(result)
 
-    def row(self, place: Expr) -> Expr:
-        row = self.batch.rows[place]
-        require((row >= 0) & (row < self.rows.total), "a minibatch has a row that is not in the data")
-        return row
-
     def loop(self, old: ir.For) -> None:
         def change(statement: ir.Statement) -> ir.Block:
             match statement:
@@ -212,7 +211,7 @@ class _Rewriting:
             return (statement,)
 
         for place in loop(self.batch.size):
-            row, weight = self.row(place), self.batch.weights[place]
+            row, weight = self.batch.rows[place], self.batch.weights[place]
             emit(*simplify(ir.rewrite(change, old.body), {old.counter: row}))
 
     def product(self, old: ir.Primitive) -> None:
@@ -227,7 +226,7 @@ class _Rewriting:
     def gathered(self, matrix: Buffer, axis: int) -> Buffer:
         result = allocate("gathered", float, _put(matrix.shape, axis, self.batch.size))
         for index in loops(result.shape):
-            result[index] = matrix[_put(index, axis, self.row(index[axis]))]
+            result[index] = matrix[_put(index, axis, self.batch.rows[index[axis]])]
         return result
 
 

@@ -1,6 +1,6 @@
 """`f ~ mlp(X, hidden=[50], outputs=2)` as the plain short-form statements that it stands for."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeGuard
 
@@ -8,13 +8,14 @@ from bmod.grammar import ast
 from bmod.grammar.errors import CompileError, did_you_mean
 
 from .output_units import units
-from .trees import Body, Namer, expression, mentions, statements
+from .trees import Body, Namer, Part, assigned, expression, mentions, statements, walk
 
 MLP = "mlp"
 
-_ACTIVATIONS = {"silu": "x .* inv_logit(x)", "relu": "relu(x)", "tanh": "tanh(x)"}
+_ACTIVATIONS = {"silu": "units .* inv_logit(units)", "relu": "relu(units)", "tanh": "tanh(units)"}
 _SETTINGS = ("hidden", "outputs", "activation", "prior", "scale_inputs")
-_HIDDEN = (50, 50)
+_PARTS = ("raw", "center", "spread", "scaled", "activation", "shift", "scale", "head")
+_HIDDEN, _PRIOR, _SHOWN_ROWS = (50, 50), 2, 3
 _MOST_LAYERS, _MOST_UNITS = 16, 4096
 
 _SCALING = """
@@ -41,9 +42,7 @@ class Network:
     scaled: ast.Expression | None  # The inputs, if they are scaled.
     body: Body
 
-    def check(self, varying: Collection[str], writers: Mapping[str, Body]) -> None:
-        for other in writers[self.name.text][1:]:
-            raise CompileError(f"'{self.name.text}' is a network, so it can be defined only once", other.span)
+    def check(self, varying: Collection[str]) -> None:
         for name in mentions(self.scaled):
             if name.text in varying:
                 hint = "give inputs that are near zero, and add 'scale_inputs=0'"
@@ -52,60 +51,79 @@ class Network:
                 )
 
 
-def is_network(node: ast.Node) -> TypeGuard[ast.Tilde]:
+def _is_network(node: ast.Node) -> TypeGuard[ast.Tilde]:
     return isinstance(node, ast.Tilde) and node.family.text == MLP
 
 
-def network(node: ast.Tilde, program: Sequence[ast.Statement], namer: Namer) -> Network:
+def with_networks(program: Sequence[ast.Statement], namer: Namer) -> tuple[Body, list[Network]]:
+    """The program with each network written out."""
+    body, networks = Body(), list[Network]()
+    for node in program:
+        if _is_network(node):
+            networks.append(_network(node, program, namer))
+        body += networks[-1].body if _is_network(node) else [node]
+    functions = {node.name.text for node in program if isinstance(node, ast.Function)}
+    for inner in walk(*body):
+        if _is_network(inner):
+            raise CompileError("a network cannot be declared in a loop, a branch or a function", inner.span)
+        if isinstance(inner, ast.Call) and inner.function.text == MLP and MLP not in functions:
+            raise CompileError(
+                f"'{MLP}' is not a function", inner.span, f"write 'f ~ {MLP}(X)', then use 'f'"
+            )
+    for each in networks:
+        for other in [name for name in assigned(*body) if name == each.name][1:]:
+            raise CompileError(f"'{other.text}' is a network, so it can be defined only once", other.span)
+    return body, networks
+
+
+def _network(node: ast.Tilde, program: Sequence[ast.Statement], namer: Namer) -> Network:
     span, name, given = node.span, node.outcome, _settings(node)
     if not isinstance(name, ast.Name) or node.type or node.truncation or not node.arguments:
         raise CompileError("a network takes a plain name and its inputs", span, "write 'f ~ mlp(X)'")
+    for each in node.arguments:
+        if not mentions(each):
+            hint = f"settings have names, as in '{MLP}(X, hidden=[50], outputs=2)'"
+            raise CompileError("an input of a network must have a value for each row", each.span, hint)
+    parts: dict[str, Part] = {part: namer[f"{name.text}_{part}"] for part in _PARTS}
+    parts |= {"f": name, "j": namer["j"], "units": namer["units"], "prior": given.get("prior", _PRIOR)}
 
-    def own(part: str) -> str:
-        return namer[f"{name.text}_{part}"]
+    def code(template: str, **more: Part) -> ast.Expression:
+        return expression(span, template, **parts, **more)
 
-    inputs, *others = node.arguments
-    if others:
-        inputs = ast.Collection(span, "row", node.arguments)
+    def lines(template: str, **more: Part) -> Body:
+        return statements(span, template, **parts, **more)
+
+    inputs = ast.Collection(span, "row", node.arguments) if node.arguments[1:] else node.arguments[0]
     is_scaled = _switch(given, "scale_inputs")
-    raw = expression(inputs.span, "to_matrix(x)", x=inputs)
-    body: Body = []
-    if is_scaled:
-        parts = {part: own(part) for part in ("raw", "center", "spread", "scaled")}
-        body += statements(span, f"raw = x; {_SCALING}", x=raw, j=namer["j"], **parts)
-    value = ast.Name(span, own("scaled")) if is_scaled else raw
+    body = lines(f"raw = to_matrix(x); {_SCALING * is_scaled}", x=inputs)
+    first = code("scaled" if is_scaled else "raw")
 
     hidden, outputs = _hidden(given.get("hidden")), given.get("outputs")
     activation = _ACTIVATIONS[_activation(given.get("activation"))]
-    activate = own("activation")
-    if hidden:
-        body += statements(
-            span, f"matrix g(matrix x) {{ return {activation}; }}", g=activate, x=namer["units"]
-        )
-    sizes: list[ast.Expression | int] = [expression(span, "cols(x)", x=value), *hidden, outputs or 1]
-    rows = expression(span, "rows(x)", x=value)
-    layers = tuple((own(f"w{k}"), own(f"b{k}")) for k in range(1, len(sizes)))
-    for k, (w, b) in enumerate(layers):
-        body += statements(
-            span, _LAYER, w=w, b=b, fan_in=sizes[k], fan_out=sizes[k + 1], prior=given.get("prior", 1)
-        )
-        value = expression(span, "g(x)", g=activate, x=value) if k else value
-        if k < len(hidden):
-            value = expression(span, "x * w + rep_matrix(b, n)", x=value, w=w, b=b, n=rows)
+    body += lines(f"matrix activation(matrix units) {{ return {activation}; }}" * bool(hidden))
+    sizes: list[Part] = [code("cols(raw)"), *hidden, outputs or 1]
+    layers = tuple((namer[f"{name.text}_w{k}"], namer[f"{name.text}_b{k}"]) for k in range(1, len(sizes)))
+    for (w, b), fan_in, fan_out in zip(layers, sizes, sizes[1:], strict=False):
+        body += lines(_LAYER, w=w, b=b, fan_in=fan_in, fan_out=fan_out)
 
-    w, b = (ast.Name(span, each) for each in layers[-1])
-    width = _literal(outputs) if outputs else 1
-    result = "x * w + rep_matrix(b, n)"
+    width, weights, biases = _literal(outputs) if outputs else 1, "w", "b"
     if width and (found := units(name, width, program)):
         shift, scale = (ast.Collection(span, "row", each) for each in zip(*found, strict=True))
-        names = {"shift": own("shift"), "scale": own("scale")}
-        body += statements(span, "shift = a; scale = b;", a=shift, b=scale, **names)
-        w, b = (
-            expression(span, form, w=w, b=b, **names)
-            for form in ("diag_post_multiply(w, scale)", "shift + scale .* b")
-        )
-    result = "x * col(w, 1) + b[1]" if width == 1 else result
-    body += statements(span, f"f = {result};", f=name, x=value, w=w, b=b, n=rows)
+        body += lines("shift = a; scale = b;", a=shift, b=scale)
+        weights, biases = "diag_post_multiply(w, scale)", "(shift + scale .* b)"
+    last = (
+        f"x * col({weights}, 1) + {biases}[1]" if width == 1 else f"x * {weights} + rep_matrix({biases}, n)"
+    )
+
+    def applied(x: ast.Expression, n: ast.Expression) -> ast.Expression:
+        for w, b in layers[:-1]:
+            x = code("activation(x * w + rep_matrix(b, n))", x=x, w=w, b=b, n=n)
+        return code(last, x=x, w=layers[-1][0], b=layers[-1][1], n=n)
+
+    # Weights can be permuted, so chains are judged by the outputs for a few rows.
+    few = code(f"min(rows(raw), {_SHOWN_ROWS})")
+    head = applied(code("block(x, 1, 1, n, cols(raw))", x=first, n=few), few)
+    body += lines("f = a; head = b;", a=applied(first, code("rows(raw)")), b=head)
     return Network(name, layers, inputs if is_scaled else None, body)
 
 
@@ -121,6 +139,8 @@ def _settings(node: ast.Tilde) -> dict[str, ast.Expression]:
         given[name.text] = each.value
     if isinstance(outputs := given.get("outputs"), ast.Number | ast.Unary):
         _width(outputs)
+    if (prior := given.get("prior")) and (isinstance(prior, ast.Unary | ast.Label) or _literal(prior) == 0):
+        raise CompileError("'prior' must be a positive number", prior.span)
     return given
 
 

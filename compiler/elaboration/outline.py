@@ -1,7 +1,7 @@
 """What each name of a short-form program is, as far as its text alone can tell."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -9,9 +9,10 @@ from bmod.grammar import ast
 from bmod.grammar.errors import CompileError, did_you_mean
 
 from ..checking import messages
+from ..checking.compounds import is_compound_syntax
 from ..checking.names import DENSITIES, family, normalised
 from ..library import OVERLOADS
-from .networks import Network, is_network, network
+from .networks import with_networks
 from .trees import (
     Body,
     Namer,
@@ -32,13 +33,16 @@ ROW = "row"
 class Outline:
     def __init__(self, program: ast.ShortProgram) -> None:
         self.span = program.span
-        self.spellings = {node.text for node in _everything(program) if isinstance(node, ast.Name)}
+        self.spellings = _spellings(program)
         self.data: dict[str, ast.Observed] = {}
         self.declared: dict[str, tuple[ast.Name, ast.Type]] = {}
         self.steps: Body = []
-        self.networks: list[Network] = []
-        body = self._with_networks(program.body)
+        body, self.networks = with_networks(program.body, Namer(self.spellings))
+        self.spellings |= _spellings(*(node for each in self.networks for node in each.body))
         self.functions = [node for node in body if isinstance(node, ast.Function)]
+        own = {function.name.text for function in self.functions}
+        if compound := next((node for node in walk(*body) if is_compound_syntax(node, own)), None):
+            raise messages.unsupported("tuples and complex numbers", compound.span)
         for node in body:
             self._take(node)
         # A size in the type of some data may be left for its shape to give.
@@ -83,7 +87,7 @@ class Outline:
         for tilde in self.tildes:
             self._check_outcome(tilde)
         for each in self.networks:
-            each.check(self.varying, self.writers)
+            each.check(self.varying)
 
     def is_data(self, name: str) -> bool:
         return name in self.data or name in self.sizes
@@ -133,21 +137,6 @@ class Outline:
     def is_repeatable(self, name: str) -> bool:
         """Whether a derived quantity may be replaced by its definition."""
         return bool(self.definition(name)) and not is_random(*self.writers[name])
-
-    def _with_networks(self, written: Sequence[ast.Statement]) -> Body:
-        body, namer = Body(), Namer(self.spellings)
-        for node in written:
-            if is_network(node):
-                self.networks.append(network(node, written, namer))
-                body += self.networks[-1].body
-            else:
-                body.append(node)
-        for node in filter(is_network, walk(*body)):
-            raise CompileError("a network cannot be declared in a loop, a branch or a function", node.span)
-        self.spellings |= {
-            each.text for node in body for each in _everything(node) if isinstance(each, ast.Name)
-        }
-        return body
 
     def _take(self, node: ast.Statement) -> None:
         match node:
@@ -302,6 +291,10 @@ def levels(entry: ast.Observed) -> list[str] | None:
         hint = f'write {entry.name.text} in {{"low", "middle", "high"}}'
         raise CompileError("expected a list of different levels", entry.levels.span, hint)
     return labels
+
+
+def _spellings(*roots: ast.Node) -> set[str]:
+    return {node.text for root in roots for node in _everything(root) if isinstance(node, ast.Name)}
 
 
 def _everything(node: ast.Node) -> Iterator[ast.Node]:

@@ -162,7 +162,8 @@ class Observation:
                 span, "if (gap == 0) { seen(); }", gap=slot.code, seen=self._distribute(scope, values)
             )
             return [*seen, Imputation(span, tuple(draw))]
-        if self.as_terms or outcome.axes[0] != scope.inputs.axes(name)[0]:
+        # A network is computed for every row, so only a loop over them all can be cut into minibatches.
+        if self.as_terms or scope.inputs.outline.networks or outcome.axes[0] != scope.inputs.axes(name)[0]:
             return loop(
                 scope, span, outcome.axes[0], lambda s, n: self._without_gaps(s, self._picked(s, values, n))
             )
