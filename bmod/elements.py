@@ -39,7 +39,7 @@ def element_name(variable: str, shape: tuple[int, ...], position: int, axes: Axe
 
 
 def wholes(arrays: Mapping[str, NDArray[Any]], leading: int = 0) -> dict[str, NDArray[Any]]:
-    """The variables as they are declared: complex arrays, and for tuples records with the fields "1", "2", ...
+    """The variables as they are declared: complex arrays, and for tuples records with fields "1", "2"...
 
     The arrays have `leading` axes before their own, and the leaves of a variable are in order.
     """

@@ -24,7 +24,7 @@ missing. Operators are here under names such as `add`, `multiply` and `elt_divid
 | `vectors` | A vector or row vector, or an array of either. |
 | `integers`, `numbers` | A scalar or any container, of integers or of any numbers. |
 | `complexes` | A complex number, or any container of them. |
-| `T`, `U` | Any type without tuples or complex numbers; any type with them. Each is the same at every mention. |
+| `T`, `U` | Any type without tuples or complex numbers; any with them. Each is the same at every mention. |
 | `V` | A vector or row vector, the same at every mention. |
 | `function`, `...` | The name of one of your functions; any further arguments, which are passed on to it. |
 | `data` | The value must not depend on the parameters. |

@@ -62,7 +62,12 @@ def _model(fit: Fit) -> str:
 def _method(fit: Fit) -> dict[str, Any]:
     """Readers know two kinds of draws: those of NUTS, and those of "fixed_param", with no statistics."""
     warmup = max(1, fit.run.warmup)  # cmdstanpy 1 refuses a run with none.
-    method = {"num_samples": fit.run.draws, "num_warmup": warmup, "save_warmup": False, "thin": 1}
+    method = {
+        "num_samples": fit.run.draws * fit.run.thin,
+        "num_warmup": warmup,
+        "save_warmup": False,
+        "thin": fit.run.thin,
+    }
     if fit.stats.keys() >= _STAN_STATS.keys():
         depth = fit.run.options.get("max_depth", 10)
         return method | {"algorithm": "hmc", "engine": "nuts", "max_depth": depth, "metric": "unit_e"}
