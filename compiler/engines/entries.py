@@ -71,12 +71,13 @@ class NativeEntry(Entry):
         raise self._explain(x) or self._context.error(code, EvaluationError)
 
 
-class AutogradEntry(Entry):
-    def __init__(self, dim: int, log_joint: Callable[[Any, Callable[[], None]], Any], gradient: bool) -> None:
-        import autograd
+class PythonEntry(Entry):
+    """Calls back to `evaluate(x, poll)`, which gives the value, and with `gradient` the gradient too."""
 
-        self._evaluate = autograd.value_and_grad(log_joint) if gradient else log_joint
-        self._has_gradient, self._cancelled = gradient, False
+    def __init__(
+        self, dim: int, evaluate: Callable[[Vector, Callable[[], None]], Any], gradient: bool
+    ) -> None:
+        self._evaluate, self._has_gradient, self._cancelled = evaluate, gradient, False
         self._fault: BaseException = EvaluationError(CANCELLED.message)
         self._callback = _SIGNATURE(self._called)
         super().__init__(dim, ctypes.cast(self._callback, ctypes.c_void_p).value or 0, 0)
@@ -105,3 +106,10 @@ class AutogradEntry(Entry):
 
     def raise_fault(self, code: int, x: Vector) -> NoReturn:
         raise self._fault
+
+
+class AutogradEntry(PythonEntry):
+    def __init__(self, dim: int, log_joint: Callable[[Any, Callable[[], None]], Any], gradient: bool) -> None:
+        import autograd
+
+        super().__init__(dim, autograd.value_and_grad(log_joint) if gradient else log_joint, gradient)

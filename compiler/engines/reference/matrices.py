@@ -60,11 +60,17 @@ def _orthonormal(a: Any) -> Any:
     return _solve_lower(anp.linalg.cholesky(anp.dot(rows, rows.T)), rows, False).T
 
 
-_PRIMITIVES: dict[str, Callable[..., Any]] = {
-    "matmul": lambda a, b, flip_a, flip_b: anp.dot(a.T if flip_a else a, b.T if flip_b else b),
-    "cholesky": anp.linalg.cholesky,
+def in_namespace(xp: Any) -> dict[str, Callable[..., Any]]:
+    """The primitives that any namespace like NumPy's has, with derivatives that will do."""
+    return {
+        "matmul": lambda a, b, flip_a, flip_b: xp.dot(a.T if flip_a else a, b.T if flip_b else b),
+        "cholesky": xp.linalg.cholesky,
+        "solve": lambda a, b, flip: xp.linalg.solve(a.T if flip else a, b),
+    }
+
+
+_PRIMITIVES = in_namespace(anp) | {
     "solve_lower": _solve_lower,
-    "solve": lambda a, b, flip: anp.linalg.solve(a.T if flip else a, b),
     "log_determinant": _log_determinant,
     "eigen": _eigen,
     "orthonormal": _orthonormal,

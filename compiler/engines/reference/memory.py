@@ -7,6 +7,8 @@ import numpy as np
 from autograd.extend import defjvp, defjvp_argnums, defvjp, defvjp_argnums, primitive
 from autograd.tracer import getval, isbox
 
+from .functions import NUMPY
+
 
 @primitive  # type: ignore[untyped-decorator]
 def _group_sums(values: Any, groups: Any, count: int) -> Any:
@@ -39,13 +41,6 @@ def _placed(positions: Any, tangents: Any, parts: Any) -> list[Any]:
     return [given[k] if k in given else np.zeros(len(part)) for k, part in enumerate(parts)]
 
 
-def spread(value: Any, count: int) -> Any:
-    """A scalar once for each lane; a vector as it is."""
-    if np.ndim(getval(value)):
-        return value
-    return value * np.ones(count) if isbox(value) else np.full(count, value)
-
-
 class Memory:
     """Each element is a plain number, or a reference into one of the traced values that were stored.
 
@@ -76,7 +71,7 @@ class Memory:
         if owner < 0:
             return self._plain[index]
         source = self._traced[owner]
-        return source[places] if np.ndim(getval(source)) else spread(source, len(index))
+        return source[places] if np.ndim(getval(source)) else NUMPY.spread(source, len(index))
 
     def store(self, index: Any, value: Any) -> None:
         """The positions must differ."""
@@ -97,7 +92,7 @@ class Memory:
         """Add each lane's value to that lane's position."""
         if np.ndim(index):
             index, groups = np.unique(index, return_inverse=True)
-            value = _group_sums(spread(value, len(groups)), groups, len(index))
+            value = _group_sums(NUMPY.spread(value, len(groups)), groups, len(index))
         elif lanes is not None:
             value = anp.sum(value) if np.ndim(getval(value)) else lanes * value
         self.store(index, self.load(index) + value)
