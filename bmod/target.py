@@ -12,7 +12,7 @@ from .grammar.errors import BmodError
 from .plugins import Array, Layer, Minibatch, Native
 from .plugins.target import Hierarchies, Init, native_per_thread
 
-Engine = Literal["native", "autograd"]
+Engine = Literal["native", "autograd", "jax"]
 
 
 class ModelTarget:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,9 @@ from .engines.native.prepared import Prepared, Routine
 from .ir.analysis import Name, free
 from .ir.statements import Block
 from .lowering import Lowered
+
+if TYPE_CHECKING:
+    from .engines.jax import Density
 
 # An entry, the rows and the weights that it reads, and the number of rows in the data.
 Minibatch = tuple[Entry, NDArray[np.int64], Vector, int]
@@ -41,11 +44,25 @@ class BatchedModel:
         if engine == "autograd":
             log_joint = self._reference({batch.size: size, batch.rows: rows, batch.weights: weights})
             return AutogradEntry(dim, log_joint, True), rows, weights, batch.total
+        if engine == "jax":
+            return (
+                self._prepared.once(self._trace, size).entry(True, explain, rows, weights),
+                rows,
+                weights,
+                batch.total,
+            )
         return NativeEntry(dim, self._gradient.address, context, explain), rows, weights, batch.total
 
     @cached_property
     def _gradient(self) -> Routine:
         return self._prepared.compile(*pipeline.density(self._program, self._late, {}, self._width, True))
+
+    def _trace(self, size: int) -> "Density":
+        from .engines.jax import Density  # Deferred: JAX is an extra.
+
+        position, target = self._program.position, self._program.target
+        block = pipeline.silent(self._late, {}, [target])
+        return Density(block, self._prepared, position, target, self._batch.inputs(size))
 
     def _reference(self, own: Mapping[Name, Any]) -> Callable[[Any, Callable[[], None]], Any]:
         from .engines.reference import evaluate  # Deferred with autograd.

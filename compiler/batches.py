@@ -19,6 +19,7 @@ from .ir import statements as ir
 from .ir.analysis import Name, defined, is_independent, varying_with, with_arguments
 from .ir.builder import building, emit
 from .ir.linear import Linear
+from .ir.primitives import free_axis
 from .ir.values import Index, Op, Var
 from .passes import simplify
 
@@ -128,7 +129,7 @@ class _Rows:
     def row_operand(self, product: ir.Primitive) -> int | None:
         """Which factor of a product gives it a row or a column for each row of the data, if just one does."""
         for operand, factor in enumerate(product.inputs):
-            axis, other = _free_axis(product, operand), product.inputs[1 - operand]
+            axis, other = free_axis(product, operand), product.inputs[1 - operand]
             is_data = factor not in self.dynamic and self.is_rows(factor.shape[axis])
             if self.axes.get(factor, axis if is_data else None) == axis and other not in self.axes:
                 return None if any(map(self.grows, other.shape)) else operand
@@ -216,7 +217,7 @@ class _Rewriting:
 
     def product(self, old: ir.Primitive) -> None:
         inputs = tuple(
-            self.shrunk.get(factor) or self.gathered(factor, _free_axis(old, operand))
+            self.shrunk.get(factor) or self.gathered(factor, free_axis(old, operand))
             if operand == self.rows.row_operand(old)
             else factor
             for operand, factor in enumerate(old.inputs)
@@ -255,11 +256,6 @@ def _touches(rows: ir.For, own: set[Name]) -> Iterator[tuple[ir.Statement, Buffe
             yield from (
                 (statement, each) for each in (*statement.reads, *statement.writes) if each not in own
             )
-
-
-def _free_axis(product: ir.Primitive, operand: int) -> int:
-    """The axis of a factor's buffer that the product does not sum over."""
-    return int(product.transposed[operand] == bool(operand))
 
 
 def _put(index: Index, axis: int, value: Expr) -> Index:
