@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .model import Model
     from .plugins import hookimpl
     from .results import Fit, open_fit
+    from .sharing.calibration import calibrate
     from .sharing.comparison import compare
     from .sharing.notebook import load_ipython_extension as load_ipython_extension
 
@@ -19,6 +20,7 @@ __all__ = [
     "BmodWarning",
     "Fit",
     "Model",
+    "calibrate",
     "check",
     "compare",
     "compile",
@@ -43,6 +45,7 @@ _HOMES = {
     "hookimpl": "plugins",
     "Fit": "results",
     "open_fit": "results",
+    "calibrate": "sharing.calibration",
     "compare": "sharing.comparison",
     "load_ipython_extension": "sharing.notebook",
 }

@@ -17,6 +17,7 @@ from bmod.grammar.source import Span
 
 from .arrays import to_array
 from .column import Column, listed
+from .compounds import as_declared, with_leaves
 from .dataset import DataSet
 from .groups import Groups, by_group, read_groups
 from .matrix import MatrixColumn
@@ -72,10 +73,10 @@ def bind(
     declarations: Sequence[Declaration], data: Data, nickname: str = "the data"
 ) -> dict[str, NDArray[Any]]:
     """An array for each declaration, by its name alone. Whatever else the sources hold is left unread."""
-    sources, symbols = Sources(data, nickname), [declaration.symbol for declaration in declarations]
-    names = [symbol.name for symbol in symbols]
+    symbols = [declaration.symbol for declaration in declarations]
+    sources, names = with_leaves(Sources(data, nickname), symbols), [symbol.name for symbol in symbols]
     if missing := [symbol for symbol in symbols if symbol.name not in sources]:
-        raise sources.missing([symbol.name for symbol in missing], missing[0].span, names)
+        raise sources.missing(as_declared(missing), missing[0].span, names)
     return {each.name: to_array(sources.column(each.name, each.span, names), each) for each in symbols}
 
 
@@ -103,7 +104,7 @@ def _numbered_columns(
     numbers = {
         int(match[1]): name
         for name in source.names
-        if name not in taken and (match := re.fullmatch(rf"(?i){symbol.name}[ ._]?(\d+)", name))
+        if name not in taken and (match := re.fullmatch(rf"(?i){re.escape(symbol.name)}[ ._]?(\d+)", name))
     }
     columns = [source.column(name, symbol.span) for _, name in sorted(numbers.items())]
     if not columns or not all(column.in_table for column in columns):
@@ -115,8 +116,9 @@ def _numbered_columns(
 
 class _Binding:
     def __init__(self, program: Program, sources: Sources) -> None:
-        self.declarations, self.sources, self.usage = program.data, sources, Usage(program)
+        self.declarations, self.usage = program.data, Usage(program)
         self.symbols = [declaration.symbol for declaration in program.data]
+        self.sources = with_leaves(sources, self.symbols)
         self.names = {symbol.name for symbol in self.symbols}
         self.countable = {size for symbol in self.usage.declarations for size in self.usage.sizes(symbol)}
         self.countable.update(size for grouping in self.usage.groupings for size in grouping.sizes)
@@ -145,7 +147,7 @@ class _Binding:
             # A size is not the fault while the variables that it would follow from are missing too.
             if self.sources.sets:
                 missing = [symbol for symbol in missing if symbol not in self.countable] or missing
-            raise self.sources.missing([symbol.name for symbol in missing], missing[0].span, self.names)
+            raise self.sources.missing(as_declared(missing), missing[0].span, self.names)
         self.result.arrays = {symbol.name: self.arrays[symbol] for symbol in self.symbols}
         for symbol in self.usage.declarations:
             if symbol.origin != "local" and any(axes := tuple(map(self.axes.get, self.usage.sizes(symbol)))):

@@ -82,6 +82,7 @@ def _may_serve(density: typed.LibraryCall, declarations: dict[typed.Symbol, type
     symbol = variable_of(unwrapped(outcome))
     return (
         symbol in declarations
+        and not declarations[symbol].symbol.is_interleaved  # A layer's coordinates must be one range.
         and _is_free(declarations[symbol], called_name(density))
         and outcome.type.rank >= max(each.type.rank for each in arguments)
         and any(isinstance(node, typed.Variable) for node in walk(arguments))

@@ -19,7 +19,7 @@ from ..ir import statements as ir
 from ..ir.builder import building
 from ..library.arrays import Value, at, common_shape, flatten, in_memory, laid_out
 from ..lowering import expressions
-from ..lowering.constraints import Constraint
+from ..lowering.layout import laid_out_parameters
 from ..lowering.scope import Scope
 from ..lowering.statements import execute
 from .finding import Layer, Prior
@@ -40,16 +40,12 @@ class Maps:
         shapes: Mapping[str, tuple[int, ...]],
     ) -> None:
         self._program, self._data = program, data
-        self._constraints = {
-            node.symbol: Constraint(node, tuple(map(lift, shapes[node.symbol.name])))
-            for node in program.parameters
-        }
-        self._starts: dict[typed.Symbol, int] = {}  # In the unconstrained vector.
-        self.dim = 0
+        sizes = {node.symbol: tuple(map(lift, shapes[node.symbol.name])) for node in program.parameters}
         with building():
-            for symbol, constraint in self._constraints.items():
-                self._starts[symbol] = self.dim
-                self.dim += int(constraint.free_size().low)
+            placed, dim = laid_out_parameters(program.parameters, sizes)
+        self._constraints = {constraint.node.symbol: constraint for constraint, _ in placed}
+        self._starts = {constraint.node.symbol: int(start.low) for constraint, start in placed}
+        self.dim = int(dim.low)
         self._layers: dict[Layer, range] = {}  # Each with its elements among all the recentred ones.
         self.count = 0
         for layer in layers:
