@@ -3,6 +3,8 @@
 from bmod.plugins import Backend, hookimpl
 
 from .advi import ADVI
+from .dropout import DROPOUT
+from .ensemble import ENSEMBLE
 from .hmc import HMC
 from .laplace import LAPLACE
 from .mh import MH
@@ -12,4 +14,4 @@ from .pathfinder import PATHFINDER
 
 @hookimpl
 def bmod_backends() -> list[Backend]:
-    return [NUTS, HMC, MH, ADVI, PATHFINDER, LAPLACE]
+    return [NUTS, HMC, MH, ADVI, PATHFINDER, LAPLACE, ENSEMBLE, DROPOUT]

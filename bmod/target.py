@@ -1,16 +1,18 @@
 """The model as a backend sees it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 import numpy as np
+from numpy.random import Generator
 
 from .compiler import CompiledModel
 from .data import Bound
 from .grammar.errors import BmodError
-from .plugins import Array, Layer, Minibatch, Native
-from .plugins.target import Hierarchies, Init, native_per_thread
+from .own_rows import OwnRows
+from .plugins import Array, Layer, Minibatch, Native, Target
+from .plugins.target import Hierarchies, Init, Predictive, R, T, native_per_thread
 
 Engine = Literal["native", "autograd", "jax"]
 
@@ -25,7 +27,9 @@ class ModelTarget:
         without_jacobian: Callable[[], CompiledModel],
         bound: Bound,
         init: Init | None = None,
+        own_rows: OwnRows | None = None,
     ) -> None:
+        self._own_rows = own_rows
         self.dim, self.init, self._bound = compiled.dim, init, bound
         self._compiled, self._engine, self._without_jacobian = compiled, engine, without_jacobian
         self._own_native = native_per_thread(self)
@@ -49,18 +53,20 @@ class ModelTarget:
         return Minibatch(*self._compiled.minibatch(size, self._engine))
 
     def networks(self) -> dict[str, list[Layer]]:
-        shapes, start = {each.name: each.shape for each in self._compiled.outputs}, 0
-        places = {}
+        shapes, places, start = {each.name: each.shape for each in self._compiled.outputs}, {}, 0
         for name in self._bound.weights:
-            size = math.prod(shapes[name])
-            places[name], start = (
-                np.arange(start, start + size).reshape(shapes[name], order="F"),
-                start + size,
-            )
+            end = start + math.prod(shapes[name])
+            places[name], start = np.arange(start, end).reshape(shapes[name], order="F"), end
         return {
             name: [Layer(places[weights], places[biases]) for weights, biases in layers]
             for name, layers in self._bound.networks.items()
         }
+
+    def predictive(self, x: Array, samples: int, rng: Generator) -> dict[str, Predictive]:
+        return self._own_rows.at(x, samples, rng) if self._own_rows else {}
+
+    def map(self, function: Callable[[Target, T], R], items: Iterable[T]) -> list[R]:
+        return [function(self, item) for item in items]
 
     def hierarchies(self) -> Hierarchies:
         return self._compiled.hierarchies()

@@ -1,7 +1,7 @@
 """A model's prior plus the likelihood of a batch of weighted rows, on either engine."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,15 +13,17 @@ from . import pipeline
 from .batches import Known
 from .engines.entries import AutogradEntry, Entry, NativeEntry, Vector
 from .engines.native.prepared import Prepared, Routine
+from .ir import Buffer
 from .ir.analysis import Name, free
 from .ir.statements import Block
 from .lowering import Lowered
+from .passes import simplify
 
 if TYPE_CHECKING:
     from .engines.jax import Density
 
-# An entry, the rows and the weights that it reads, and the number of rows in the data.
-Minibatch = tuple[Entry, NDArray[np.int64], Vector, int]
+# An entry, the rows and the weights that it reads, the number of rows in the data, and those rows' terms.
+Minibatch = tuple[Entry, NDArray[np.int64], Vector, int, Callable[[Vector], Vector]]
 
 
 class BatchedModel:
@@ -34,28 +36,42 @@ class BatchedModel:
     ) -> None:
         self._program, self._width = program, width
         self._batch, early, self._late = pipeline.split_batched(program, known)
-        self._prepared = prepare(early, self._late, self._batch.inputs(1))
+        self._held = Buffer("held", float, program.position.shape)  # The position, where it is an input.
+        self._prepared = prepare(early, self._late, {**self._batch.inputs(1), self._held: np.zeros(1)})
+        self._dim = int(self._prepared.scalar(program.position.shape[0]))
 
     def minibatch(self, size: int, engine: str, explain: Callable[[Vector], BmodError | None]) -> Minibatch:
         """Each has rows and weights of its own. One compilation serves every size."""
-        batch, context = self._batch, self._prepared.context(self._batch.inputs(size))
-        dim = int(self._prepared.scalar(self._program.position.shape[0]))
-        rows, weights = context.inputs[batch.rows], context.inputs[batch.weights]
+        batch, once = self._batch, self._prepared.once
+        context = self._prepared.context({**batch.inputs(size), self._held: np.zeros(self._dim)})
+        rows, weights, held = (context.inputs[each] for each in (batch.rows, batch.weights, self._held))
+
+        def log_likelihoods(x: Vector) -> Vector:
+            held[:] = x
+            by_weights = NativeEntry(
+                size, once(self._slope_in_weights).address, context, lambda _: explain(x)
+            )
+            value, slopes = by_weights.value_and_grad(np.ones(size))
+            return slopes if np.isfinite(value) else np.full(size, -np.inf)
+
+        entry: Entry
         if engine == "autograd":
             log_joint = self._reference({batch.size: size, batch.rows: rows, batch.weights: weights})
-            return AutogradEntry(dim, log_joint, True), rows, weights, batch.total
-        if engine == "jax":
-            return (
-                self._prepared.once(self._trace, size).entry(True, explain, rows, weights),
-                rows,
-                weights,
-                batch.total,
-            )
-        return NativeEntry(dim, self._gradient.address, context, explain), rows, weights, batch.total
+            entry = AutogradEntry(self._dim, log_joint, True)
+        elif engine == "jax":
+            entry = once(self._trace, size).entry(True, explain, rows, weights)
+        else:
+            entry = NativeEntry(self._dim, once(self._gradient).address, context, explain)
+        return entry, rows, weights, batch.total, log_likelihoods
 
-    @cached_property
     def _gradient(self) -> Routine:
         return self._prepared.compile(*pipeline.density(self._program, self._late, {}, self._width, True))
+
+    def _slope_in_weights(self) -> Routine:
+        """The derivative with respect to a row's weight is that row's log likelihood."""
+        late = simplify(self._late, {}, {self._program.position: self._held})
+        program = replace(self._program, position=self._batch.weights)
+        return self._prepared.compile(*pipeline.density(program, late, {}, self._width, True))
 
     def _trace(self, size: int) -> "Density":
         from .engines.jax import Density  # Deferred: JAX is an extra.

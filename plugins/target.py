@@ -1,14 +1,17 @@
 """What a backend sees of a model: a log density over unconstrained vectors."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn, Protocol, cast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn, Protocol, TypeVar, cast
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bmod.grammar.errors import BmodError
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 Array = NDArray[np.float64]
 Init = Callable[[Array, Generator], Array]  # Puts the user's initial values into a random point.
@@ -36,6 +39,9 @@ class Native(Protocol):
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         """Call `function`, and raise its fault if it has one."""
 
+    def use_threads(self, count: int) -> None:
+        """Let each call share its long loops among `count` threads. No result changes, and a run sets it."""
+
     def cancel(self) -> None:
         """From any thread, make the running call and all later ones return a negative code."""
 
@@ -50,6 +56,18 @@ class Minibatch(NamedTuple):
     rows: NDArray[np.int64]  # They count from 0, and may repeat. Fill both arrays in place, between calls.
     weights: Array
     total: int  # The number of rows in the data.
+    log_likelihoods: Callable[[Array], Array]  # At x, of each of `rows`. All are -inf if the model rejects x.
+
+
+class Predictive(NamedTuple):
+    """What one position says of an outcome. The last axes are the outcome's own, and NaN where it is missing."""
+
+    observed: Array  # Classes count from 0.
+    mean: Array
+    variance: Array
+    samples: Array  # (sample, ...), evenly spread where the distribution has quantiles. Classes have none.
+    probabilities: Array | None  # (class, ...)
+    is_discrete: bool
 
 
 class Layer(NamedTuple):
@@ -119,6 +137,15 @@ class Target(Protocol):
 
     def networks(self) -> Mapping[str, Sequence[Layer]]:
         """The layers of each `mlp`, from its inputs to its outputs. Most models have none."""
+
+    def predictive(self, x: Array, samples: int, rng: Generator) -> Mapping[str, Predictive]:
+        """Of each outcome that has moments. If the model does not allow it, a `BmodError` says why."""
+
+    def map(self, function: "Callable[[Target, T], R]", items: Iterable[T]) -> list[R]:
+        """Independent tasks, on the run's threads or its executor. Each gets a target in its own process.
+
+        A task may run twice. Items and results must pickle, and `function` must not close over a target.
+        """
 
     def hierarchies(self) -> Hierarchies:
         """If the model has none, a `BmodError` says so. Asking compiles nothing."""

@@ -11,7 +11,8 @@ from bmod.testing import check_backend
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::bmod.BmodWarning"),
-    pytest.mark.parametrize("backend", [backend.name for backend in bmod_backends()]),
+    # Dropout is only for networks, and tests/neural has its tests.
+    pytest.mark.parametrize("backend", [each.name for each in bmod_backends() if each.name != "dropout"]),
 ]
 
 

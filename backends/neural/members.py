@@ -1,0 +1,76 @@
+"""One network of several: its start, and its training as a task that can run anywhere."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bmod.plugins import Array, Target
+from bmod.plugins.kernels import Model
+from bmod.plugins.starts import starting_point
+
+from .adam import ROUND, Masks, Places, Rows, Scratch, State, train
+from .layout import Layout
+from .scores import emphasis
+
+_MOST_GROWTH = 8  # Of a step's scale, from one round to the next.
+_WIDEST = 2500  # A scale is at most the root of this many posterior standard deviations.
+
+
+class Member(NamedTuple):
+    x: Array
+    scales: Array
+    pull: Array  # It centres the prior of the weights on their first values, which keeps members apart.
+    held_out: Places
+    refused: float = 0  # The share of the last round's steps that the model rejected.
+
+
+class Round(NamedTuple):
+    steps: int
+    batch_size: int
+    rate: float
+    dropout: float
+    emphasised: bool  # Whether rows are weighted by the noise that the member sees in them.
+
+
+def new_member(target: Target, layout: Layout, held_out: Places, rng: Generator) -> Member:
+    prior, weights = target.minibatch(1).native, slice(layout.weights)
+    base = np.zeros(layout.dim)
+    if not np.isfinite(prior.value_and_grad(base)[0]):
+        base[layout.weights :] = starting_point(target, rng, 1)[layout.weights :]
+    nearby = base + 1e-3 * (np.arange(layout.dim) < layout.weights)
+    precision = np.zeros(layout.dim)
+    precision[weights] = 1e3 * (prior.value_and_grad(base)[1] - prior.value_and_grad(nearby)[1])[weights]
+    spreads = layout.spreads(rng)
+    spreads /= np.sqrt(np.maximum(precision * spreads**2, 1))  # Never wider than the prior.
+    anchor = spreads * rng.standard_normal(layout.dim)
+    x = target.init(base + anchor, rng) if target.init else base + anchor
+    return Member(x, layout.scales, precision * anchor, held_out)
+
+
+def trained(target: Target, task: tuple[Member, Round, int]) -> Member:
+    """After one more round."""
+    (member, plan, seed), layout, dim = task, Layout(target), target.dim
+    batch, rng = target.minibatch(plan.batch_size), np.random.default_rng(seed)
+    order = np.delete(np.arange(batch.total), member.held_out)
+    weights = emphasis(target, member.x, batch.total, rng) if plan.emphasised else np.ones(batch.total)
+    batches = len(order) / plan.batch_size
+    round = np.zeros(1, ROUND)
+    round["steps"], round["rate"], round["dropout"] = plan.steps, plan.rate, plan.dropout
+    state = State(member.x.copy(), member.scales, member.pull, np.zeros(dim), np.ones(dim), round)
+    masks = Masks(layout.units, np.ones(layout.unit_count + 1), np.zeros(dim))
+    if code := train(
+        Model(batch.native.function, batch.native.context),
+        state,
+        Rows(order, weights * batches / weights[order].mean(), batch.rows, batch.weights),
+        masks,
+        Scratch(np.zeros(1), np.zeros(dim), np.zeros(dim - layout.weights)),
+        rng,
+    ):
+        batch.native.raise_fault(code, masks.masked if plan.dropout else state.x)
+
+    # Other parameters may have any units. The variance of a batch's slope tells their curvature.
+    scales, others = member.scales.copy(), slice(layout.weights, None)
+    curvature = state.square[others] / batches
+    scales[others] *= np.minimum(np.sqrt(min(len(order), _WIDEST) / curvature), _MOST_GROWTH)
+    return member._replace(x=state.x, scales=scales, refused=1 - round["taken"][0] / plan.steps)
