@@ -22,7 +22,7 @@ _TALLY = np.dtype(
     + [("depth", np.int64)]  # Warm-up allows a trajectory fewer than 2^depth steps.
     + [("substeps", np.int64)]  # The steps from one point of a tree to the next.
     + [(name, np.int64) for name in ("warmup", "draws", "evaluations", "rescues", "shrinks")]
-    + [(name, np.int64) for name in ("rejected_draws", "cut_short_draws")]
+    + [(name, np.int64) for name in ("halved_draws", "rejected_draws", "cut_short_draws")]
 )
 
 
@@ -38,7 +38,7 @@ class Chain(NamedTuple):
     history: Array  # Their log densities.
     failure: Array  # The latest position at which the model returned a code.
     own: Array  # Whatever else the sampler learns, so that a rescued chain takes it over too.
-    centring: Array  # After warm-up, the weights of the `Hierarchies` in whose coordinates it moves, if any.
+    centring: Array  # The weights of the `Hierarchies` in whose coordinates it moves, if any.
 
 
 def new_chain(target: Target, start: Array, target_accept: float) -> Chain:

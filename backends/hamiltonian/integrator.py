@@ -20,7 +20,7 @@ from .metric import Metric, locate, move, whiten
 POSITION, GRADIENT, DISPLACEMENT, MOMENTUM, FORCE = range(5)
 
 MOST_ENERGY_ERROR = 1000.0  # Beyond it, a trajectory has diverged.
-ROUGH_ENERGY_ERROR = 12.0  # Beyond it, the steps were unstable, and another trajectory may well diverge.
+ROUGH_ENERGY_ERROR = 10.0  # Beyond it, the steps were unstable, and another trajectory may well diverge.
 
 
 class Stride(NamedTuple):

@@ -16,7 +16,7 @@ from bmod.plugins import Array, Batch, BmodError, Chains, Native, Report, Sample
 from bmod.plugins.target import native_per_thread
 
 from .centring import Sample, centred
-from .chain import AS_WRITTEN, Chain
+from .chain import AS_WRITTEN, SAMPLING, Chain
 
 _FIRST_LOOK, _FEWEST_ITERATIONS = 0.12, 20  # A share of warm-up, and a floor under it.
 _LOOKS = 2
@@ -68,21 +68,28 @@ class _Watched:
     Until the end, `look` may answer that the chains are still on their way in. That look does not count.
     """
 
-    def __init__(self, chains: Chains[Any], n: int, look: Callable[[Array, bool], bool]) -> None:
-        self.states, self._chains, self._look = chains.states, chains, look
+    def __init__(
+        self,
+        chains: Chains[Chain],
+        advance: Callable[[Chain, int, Generator], Batch],
+        n: int,
+        look: Callable[[Array, bool], bool],
+        looks: int,
+    ) -> None:
+        self.states, self._chains, self._advance, self._look = chains.states, chains, advance, look
         self._draws: list[list[Array]] = [[] for _ in self.states]
         self._done, self._due = 0, max(_FEWEST_ITERATIONS, _FIRST_LOOK * n)
-        self._looks, self._is_waiting = _LOOKS, False
+        self._looks, self._is_waiting = looks, False
 
-    def run(self, step: Callable[[Any, int, Generator], object], n: int) -> None:
-        draws = {id(state): own for state, own in zip(self.states, self._draws, strict=True)}
-
-        def noted(state: Any, count: int, rng: Generator) -> None:
-            draws[id(state)].append(cast(Batch, step(state, count, rng)).positions)
-
-        self._chains.run(noted if self._looks else step, n)
+    def run(self, step: object, n: int) -> None:
+        """`advance` leads to `step`, and is the one that bmod can checkpoint and send to workers."""
+        self._chains.run(self._advance, n)
+        if not self._looks:
+            return
+        for own, chain in zip(self._draws, self.states, strict=True):
+            own.append(chain.trace[0, len(chain.history) - n :])
         self._done += n
-        if self._looks and self._done >= self._due:
+        if self._done >= self._due:
             self._is_waiting = not self._look(self._recent(), True)
             self._looks -= not self._is_waiting
             self._due = (1.5 if self._is_waiting else 2) * self._done
@@ -111,9 +118,8 @@ class _Coordinates:
     def positions(self, chains: list[Chain]) -> Array:
         return self.in_model(np.array([chain.position for chain in chains]))
 
-    def hand_over(self, chains: list[Chain]) -> None:
-        """Leaves in the chains all that is needed to go on. bmod counts the model's own evaluations."""
-        chains[:] = [chain._replace(centring=self.weights) for chain in chains]
+    def count_calls(self, chains: list[Chain]) -> None:
+        """bmod itself counts those of the model's own `value_and_grad`."""
         if self.recentred:
             chains[0].tally["evaluations"] += len(self.recentred.calls)
             self.recentred.calls.clear()
@@ -132,20 +138,20 @@ class _Recentring:
         if self._choice == "noncentred":
             weights = Sample.at(self._hierarchies, now.positions(chains.states)).noncentred()
             now = self._change(chains.states, now, weights)
-        for _ in range(_MOST_CHANGES if self._choice == "auto" else 0):
+        for changes in range(_MOST_CHANGES + 1):
+            looks = _LOOKS if self._choice == "auto" and changes < _MOST_CHANGES else 0
+            watched = _Watched(chains, self.advance, n, partial(self._look, now), looks)
             try:
-                now.sampler.warm_up(watched := _Watched(chains, n, partial(self._look, now)), n)
+                now.sampler.warm_up(watched, n)
                 watched.finish()
                 break
             except _Changed as change:
                 now = self._change(chains.states, now, *change.args)
-        else:
-            now.sampler.warm_up(chains, n)
-        now.hand_over(chains.states)
+        now.count_calls(chains.states)
 
     def advance(self, chain: Chain, n: int, rng: Generator) -> Batch:
         batch = self._coordinates(chain.centring).sampler.advance(chain, n, rng)
-        if not chain.centring.size:
+        if not chain.centring.size or chain.tally[0]["phase"] != SAMPLING:
             return batch
         # The energy stays that of the coordinates in which the chain moves, since E-BFMI is about those.
         x, log_jacobian = self._hierarchies.to_model(chain.centring, batch.positions)
@@ -184,12 +190,12 @@ class _Recentring:
 
     def _change(self, chains: list[Chain], old: _Coordinates, weights: Array) -> _Coordinates:
         """Starts the chains afresh from where they are, in the coordinates that `weights` give."""
-        old.hand_over(chains)
+        old.count_calls(chains)
         new, starts = self._coordinates(np.ascontiguousarray(weights)), old.positions(chains)
         if new.recentred:
             starts = self._hierarchies.from_model(weights, starts)
         for index, (spent, start) in enumerate(zip(chains, starts, strict=True)):
-            chains[index] = new.sampler.init(start, np.random.default_rng(0))
+            chains[index] = new.sampler.init(start, np.random.default_rng(0))._replace(centring=new.weights)
             chains[index].tally["evaluations"] = spent.tally["evaluations"]
         return new
 

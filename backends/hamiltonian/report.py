@@ -34,6 +34,7 @@ def report(target: Target, chains: list[Chain], limit: str, remedy: str) -> Repo
         "integrator": "split" if len(metric.centre) else "leapfrog",
         "step_size": [float(chain.step["size"][0]) for chain in chains],
         "step_shrinks": int(tallies["shrinks"][0]),
+        "halved_draws": int(tallies["halved_draws"].sum()),
         "warmup": int(tallies["warmup"][0]),
         "rescued_chains": (np.flatnonzero(tallies["rescues"]) + 1).tolist(),
     }
@@ -43,9 +44,12 @@ def report(target: Target, chains: list[Chain], limit: str, remedy: str) -> Repo
 def _in_words(choices: dict[str, Any]) -> str:
     rank = f" ({choices['directions']})" * (choices["metric"] == "low-rank")
     shortened = ", shortened to avoid divergences" * bool(choices["step_shrinks"])
+    halved = f", halved where needed ({choices['halved_draws']:,} of the draws)" * bool(
+        choices["halved_draws"]
+    )
     return (
         f"Warm-up took {choices['warmup']} iterations: {choices['metric']} metric{rank}, "
-        f"{choices['integrator']} steps{shortened}."
+        f"{choices['integrator']} steps{shortened}{halved}."
     )
 
 

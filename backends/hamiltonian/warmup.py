@@ -27,7 +27,7 @@ _SHORTEST = 70  # With fewer iterations, stages would have too few draws to judg
 _OPENING_DEPTH, _WINDOW_DEPTHS = 5, (6, 7, 8)
 
 _PROGRESS = 0.7  # The metric has settled unless the cost of a draw still falls by this factor.
-_MOST_ROUGH, _SHRINKAGE, _MOST_SHRINKS = 0.01, 0.75, 4
+MOST_ROUGH, _SHRINKAGE, _MOST_SHRINKS = 0.01, 0.75, 4
 
 # Splitting pays near a normal. Further from one it still does in many coordinates, whose errors add up.
 _NORMAL_LOSS, _MANY, _LOSS_OF_EACH = 0.3, 20, 0.3
@@ -54,10 +54,11 @@ class Warmup:
         options: HamiltonianOptions,
         operations: float,
         integrator: str = "leapfrog",
+        most_rough: float = MOST_ROUGH,
     ) -> None:
-        """`operations` is the cost of a gradient."""
+        """`operations` is the cost of a gradient, and `most_rough` the share of trajectories that may be."""
         self._target, self._chains, self._advance, self._options = target, chains, advance, options
-        self._operations, self._integrator = operations, integrator
+        self._operations, self._integrator, self._most_rough = operations, integrator, most_rough
         self._fits: list[tuple[list[int], Fitted]] = []  # Each company of chains, with its metric.
 
     def run(self, n: int) -> None:
@@ -108,7 +109,7 @@ class Warmup:
             lost.tally["evaluations"],
             lost.tally["rescues"] + 1,
         )
-        return chain._replace(own=lost.own)
+        return chain._replace(own=lost.own, centring=lost.centring)
 
     def _learn_metric(self, n: int) -> None:
         """Windows under a fixed metric, each of which ends with a better one."""
@@ -136,9 +137,10 @@ class Warmup:
                 if len(chains[index].metric.centre) and fitted.loss < _NORMAL_LOSS:
                     self._do_without_tree(chains[index], fitted.loss)
         # Tuning tries steps that are too long, so its rough trajectories only call for a trial.
-        for _ in range(_MOST_SHRINKS if self._options.shrink_step and self._total("rough") else 0):
+        tolerated = self._most_rough * length * len(chains)
+        for _ in range(_MOST_SHRINKS * (self._options.shrink_step and self._total("rough") > tolerated - 1)):
             self._stage(TRIAL, length)
-            if self._total("rough") <= _MOST_ROUGH * length * len(chains):
+            if self._total("rough") <= tolerated:
                 break
             for chain in chains:
                 chain.step["size"] *= _SHRINKAGE

@@ -13,6 +13,7 @@ DEEPEST = 18  # A trajectory holds three points for each level, and tracks them 
 @dataclass(frozen=True)
 class NutsOptions(HamiltonianOptions):
     max_depth: int = option(10, "Most doublings of a trajectory.")
+    max_halvings: int = option(5, "Most halvings of the step, for a trajectory that is unstable.")
     integrator: Literal["auto", "leapfrog", "split"] = option(
         "auto", "The split one is exact for a normal posterior, and takes far fewer steps near one."
     )
@@ -21,6 +22,8 @@ class NutsOptions(HamiltonianOptions):
         super().__post_init__()
         if not 1 <= self.max_depth <= DEEPEST:
             raise ValueError(f"max_depth must be from 1 to {DEEPEST}, but is {self.max_depth}")
+        if not 0 <= self.max_halvings < DEEPEST:
+            raise ValueError(f"max_halvings must be from 0 to {DEEPEST - 1}, but is {self.max_halvings}")
 
 
 def _load(target: Target, options: NutsOptions) -> Sampler[Any]:

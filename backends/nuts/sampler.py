@@ -8,12 +8,14 @@ from bmod.plugins import Array, Batch, Chains, Report, Target
 from bmod.plugins.kernels import Kernel, Model, copy
 from bmod.plugins.target import native_per_thread
 
-from ..hamiltonian.adaptation import adapt
 from ..hamiltonian.chain import SAMPLING, Chain, new_chain
 from ..hamiltonian.report import report
-from ..hamiltonian.warmup import Warmup
+from ..hamiltonian.warmup import MOST_ROUGH, Warmup
 from . import NutsOptions
-from .trajectory import STATS, Workspace, new_workspace, transition
+from .trajectory import Workspace, new_workspace
+from .transition import STATS, transition
+
+_MOST_HALVED = 0.05  # With a larger share of such draws, a shorter step for all of them costs less.
 
 
 class Nuts:
@@ -26,13 +28,16 @@ class Nuts:
 
     def warm_up(self, chains: Chains[Chain], n: int) -> None:
         options, operations = self._options, self._native().operations
-        Warmup(self._target, chains, self.advance, options, operations, options.integrator).run(n)
+        most_rough = _MOST_HALVED if options.max_halvings else MOST_ROUGH
+        Warmup(self._target, chains, self.advance, options, operations, options.integrator, most_rough).run(n)
 
     def advance(self, chain: Chain, n: int, rng: Generator) -> Batch:
         dim, max_depth, native = self._target.dim, self._options.max_depth, self._native()
         model, work = Model(native.function, native.context), new_workspace(dim, max_depth)
         positions, stats = np.empty((n, dim)), np.zeros(n, STATS)
-        if fault := _advance(model, chain, max_depth, work, rng, positions, stats):
+        if fault := _advance(
+            model, chain, max_depth, self._options.max_halvings, work, rng, positions, stats
+        ):
             native.raise_fault(fault, chain.failure)
         return Batch(positions, {name: stats[name] for name in STATS.names or ()})
 
@@ -46,6 +51,7 @@ def _advance(
     model: Model,
     chain: Chain,
     max_depth: int,
+    max_halvings: int,
     work: Workspace,
     rng: Generator,
     positions: Array,
@@ -53,16 +59,14 @@ def _advance(
 ) -> int:
     tally = chain.tally[0]
     for index in range(len(positions)):
-        draw, depth = stats[index], min(max_depth, tally["depth"])
-        fault, moved, symmetric_acceptance, rough = transition(model, chain, depth, work, rng, draw)
-        draw["reached_max_treedepth"] &= max_depth < tally["depth"]
+        draw = stats[index]
+        fault = transition(model, chain, max_depth, max_halvings, work, rng, draw)
         if fault:
             return fault
         copy(chain.position, positions[index])
-        if tally["phase"] != SAMPLING:
-            adapt(chain, moved, draw["acceptance_rate"], symmetric_acceptance, rough)
-        else:
+        if tally["phase"] == SAMPLING:
             tally["draws"] += 1
+            tally["halved_draws"] += draw["halvings"] > 0
             tally["rejected_draws"] += draw["rejected"]
             tally["cut_short_draws"] += draw["reached_max_treedepth"]
         tally["evaluations"] += draw["n_steps"]

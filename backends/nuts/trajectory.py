@@ -1,4 +1,4 @@
-"""One transition of multinomial NUTS, without recursion or copying.
+"""One trajectory of multinomial NUTS, without recursion or copying.
 
 Subtrees wait on a stack, and merge like the carries of a binary counter. The bottom one is the
 trajectory so far. Points stay in the slots where the integrator wrote them; trees refer to them by index.
@@ -17,21 +17,21 @@ from bmod.plugins.kernels import Model, compiled, compiled_sum, copy, uniform
 from ..hamiltonian.chain import Chain
 from ..hamiltonian.integrator import (
     DISPLACEMENT,
-    GRADIENT,
     MOMENTUM,
     MOST_ENERGY_ERROR,
     POSITION,
     ROUGH_ENERGY_ERROR,
     integrate,
     kinetic_energy,
-    launch,
     new_points,
     reverse,
     stride_of,
 )
-from ..hamiltonian.step_size import jittered_step
 
-_LOG_DENSITY, _ENERGY = range(2)
+LOG_DENSITY, ENERGY = range(2)
+TURNED, CUT_SHORT, REJECTED, UNSTABLE = range(
+    4
+)  # How a trajectory ends. A negative end is the model's fault.
 _LARGEST_LOG_WEIGHT = 600.0  # Weights stay finite; only a chain on its way in ever gains this much.
 
 _TREE = np.dtype(
@@ -45,14 +45,15 @@ _TREE = np.dtype(
     ]
 )
 
-STATS = np.dtype(
-    [
-        *((name, float) for name in ("lp", "energy", "step_size", "acceptance_rate")),
-        *((name, np.int64) for name in ("n_steps", "tree_depth")),
-        *((name, bool) for name in ("diverging", "rejected", "reached_max_treedepth")),
-    ],
-    align=True,
-)
+
+class Path(NamedTuple):
+    end: int
+    sample: int  # The slot of the point that it offers.
+    depth: int
+    steps: int
+    acceptance: float  # These two are means over its points.
+    symmetric_acceptance: float
+    rough: bool
 
 
 class Workspace(NamedTuple):
@@ -67,65 +68,67 @@ def new_workspace(dim: int, max_depth: int) -> Workspace:
 
 
 @compiled
-def transition(
-    model: Model, chain: Chain, max_depth: int, work: Workspace, rng: Generator, stats: Any
-) -> tuple[int, bool, float, bool]:
-    """Moves the chain and fills `stats`, which comes zeroed.
+def explore(
+    model: Model,
+    chain: Chain,
+    step: float,
+    halvings: int,
+    max_depth: int,
+    is_strict: bool,
+    work: Workspace,
+    rng: Generator,
+) -> Path:
+    """The trajectory through slot 0. It ends as unstable if it diverges or, if `is_strict`, gets rough.
 
-    Returns 0 or the model's fault, whether the chain moved, the mean symmetric acceptance, and whether
-    the trajectory was rough.
+    Roughness is in the span of its energies, which is the same from whichever of its points it is grown.
     """
     points, values, trees, tally = work.points, work.values, work.trees, chain.tally[0]
-    stats["step_size"] = jittered_step(chain.step[0], rng)
-    stride, rough = stride_of(chain.metric, stats["step_size"]), False
-    launch(chain.metric, chain.position, chain.gradient, rng, points)
-    start_energy = kinetic_energy(points[0]) - tally["log_density"]
-    values[0, _LOG_DENSITY], values[0, _ENERGY] = tally["log_density"], start_energy
+    stride = stride_of(chain.metric, step / (1 << halvings))
+    substeps, depth = tally["substeps"] << halvings, min(max_depth - halvings, tally["depth"])
+    start_energy = lowest = highest = values[0, ENERGY]
     whole = trees[0]
     _make_leaf(whole, 0, 1.0, 0)
-    top, leaves, acceptance, symmetric_acceptance = 0, 0, 0.0, 0.0
+    top, steps, leaves, end = 0, 0, 0, TURNED
+    acceptance, symmetric_acceptance, rough = 0.0, 0.0, False
 
     while top >= 0:
         if top == 0:
-            if whole["depth"] == max_depth:
-                stats["reached_max_treedepth"] = True
+            if whole["depth"] == depth:
+                end = CUT_SHORT
                 break
             if uniform(rng) < 0.5:
                 whole["first"], whole["last"], stride = whole["last"], whole["first"], reverse(stride)
         source, held = trees[top]["last"], trees[top]["held"]
         slot, code = source, 0
-        for _ in range(tally["substeps"]):
+        for _ in range(substeps):
             source, slot = slot, _free_slot(held | 1 << slot)
             code = integrate(model, chain.metric, stride, points, source, slot, values[slot])
-            stats["n_steps"] += 1
+            steps += 1
             if code:
                 break
         leaves += 1
         # Where the model fails, the energy halfway tells a blown-up step from an edge of the support.
-        energy = kinetic_energy(points[slot]) - values[slot if code == 0 else source, _LOG_DENSITY]
+        energy = kinetic_energy(points[slot]) - values[slot if code == 0 else source, LOG_DENSITY]
         diverged = not -math.inf < energy - start_energy < MOST_ENERGY_ERROR
-        rough |= diverged or energy - start_energy > ROUGH_ENERGY_ERROR
         if code < 0 or (code > 0 and not diverged):
             copy(points[slot, POSITION], chain.failure)
-        if code < 0:
-            return code, False, 0.0, False
-        if diverged or code > 0:
-            stats["diverging"], stats["rejected"] = diverged, not diverged
+            end = code if code < 0 else REJECTED
+            break
+        lowest, highest = min(lowest, energy), max(highest, energy)
+        rough = diverged or highest - lowest > ROUGH_ENERGY_ERROR
+        if diverged or (rough and is_strict):
+            end = UNSTABLE
             break
         weight = math.exp(min(start_energy - energy, _LARGEST_LOG_WEIGHT))
         acceptance += min(weight, 1.0)
         symmetric_acceptance += 2 * min(weight, 1.0) / (1 + weight)
-        values[slot, _ENERGY] = energy
+        values[slot, ENERGY] = energy
         _make_leaf(trees[top + 1], slot, weight, held)
         top = _carry(work, top + 1, stride.size, rng)
 
-    sample = whole["sample"]
-    copy(points[sample, POSITION], chain.position)
-    copy(points[sample, GRADIENT], chain.gradient)
-    stats["lp"] = tally["log_density"] = values[sample, _LOG_DENSITY]
-    stats["energy"], stats["acceptance_rate"] = values[sample, _ENERGY], acceptance / leaves
-    stats["tree_depth"] = whole["depth"]
-    return 0, sample != 0, symmetric_acceptance / leaves, rough
+    return Path(
+        end, whole["sample"], whole["depth"], steps, acceptance / leaves, symmetric_acceptance / leaves, rough
+    )
 
 
 @compiled
