@@ -143,6 +143,13 @@ class Fit(Mapping[str, NDArray[Any]]):
         """Each outcome's values. Here and in the next two, a row that was not observed is NaN."""
         return {name: each[0, 0] for name, each in self._fitted.measure("observed", rows, 1).items()}
 
+    def levels(self, outcome: str) -> tuple[str, ...]:
+        """For an outcome that is text, what its numbers stand for, from the lowest."""
+        subject = self._fitted.subject
+        variable = subject.observations.outcomes[outcome].subject.name
+        recipe = (subject.analysed.recipes or {}).get(variable)
+        return recipe.labels if recipe else self.labels.get(variable, ())
+
     def log_likelihood(self, rows: slice = slice(None), draws: int | None = None) -> dict[str, NDArray[Any]]:
         """The log density of each row of each outcome, as (chain, draw, row)."""
         return self._fitted.measure("log_density", rows, draws)

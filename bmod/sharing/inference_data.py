@@ -1,6 +1,7 @@
 """A fit in ArviZ's terms: the groups of its file, and those that follow from its model."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from io import BytesIO
 from typing import Any
@@ -28,13 +29,16 @@ def to_arviz(fit: Fit, groups: str | Iterable[str] | None, seed: int) -> Any:
             raise unknown(f"there is no group {group!r} to add", str(group), "groups", _GROUPS)
     with xarray.open_datatree(BytesIO(encode(fit)), engine="h5netcdf") as tree:
         tree.load()
+    obstacles = defaultdict[str, list[str]](list)
     for group in asked if fit.data or groups else ():
         try:
             _add(group, tree, fit, seed, bounded=groups is None)
         except BmodError as error:
             if groups is not None:
                 raise
-            warnings.warn(f"there is no group {group}, because {error}", BmodWarning, stacklevel=3)
+            obstacles[str(error)].append(group)
+    for obstacle, lacking in obstacles.items():
+        warnings.warn(f"there is no group {' or '.join(lacking)}: {obstacle}", BmodWarning, stacklevel=3)
     return arviz.InferenceData.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
 
 
@@ -42,7 +46,7 @@ def _add(group: str, tree: Any, fit: Fit, seed: int, bounded: bool) -> None:
     observed = fit.observed()
     count = fit.run.chains * fit.run.draws
     if bounded and (size := count * sum(map(np.size, observed.values()))) > _MOST_UNASKED:
-        raise BmodError(f"it would take {8 * size / 1e9:.1f} GB", hint=f"to have it, pass groups=[{group!r}]")
+        raise BmodError(f"it would take {8 * size / 1e9:.1f} GB", hint="to have it, name it in `groups`")
     tree["observed_data"] = _by_row(observed, observed, ())
     if group == "prior":
         prior = {name: draws[np.newaxis] for name, draws in fit.prior(draws=count, seed=seed).items()}

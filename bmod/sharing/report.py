@@ -9,7 +9,9 @@ import numpy as np
 import pygments
 from markupsafe import Markup
 from pygments.formatters.html import HtmlFormatter
+from pygments.lexer import inherit
 from pygments.lexers.modeling import StanLexer
+from pygments.token import Keyword, Name
 
 from bmod.grammar.errors import BmodError
 from bmod.plugins.diagnostics import HDI_PROBABILITY
@@ -62,6 +64,14 @@ _TEXTS = {
         "Divergent draws are red. Where they gather, the sampler could not follow the posterior.",
     ),
 }
+
+
+class _Lexer(StanLexer):
+    """Stan's, with the short form's `data` line and any function."""
+
+    tokens = {  # noqa: RUF012
+        "root": [(r"\b(data|if|for|while)\b", Keyword), (r"\b\w+(?=\()", Name.Builtin), inherit],
+    }
 
 
 class Section(NamedTuple):
@@ -153,7 +163,7 @@ def _full_tables(fit: Fit, shown: set[str]) -> tuple[dict[str, Table], list[str]
 def _coloured(source: str) -> str:
     if len(source) > _LONGEST_COLOURED:
         return source
-    lines = pygments.highlight(source, StanLexer(stripnl=False), HtmlFormatter(nowrap=True)).split("\n")[:-1]
+    lines = pygments.highlight(source, _Lexer(stripnl=False), HtmlFormatter(nowrap=True)).split("\n")[:-1]
     width = len(str(len(lines)))
     return Markup(
         "\n".join(f'<span class="linenos">{n:{width}}</span>{line}' for n, line in enumerate(lines, 1))

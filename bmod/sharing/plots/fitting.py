@@ -128,5 +128,8 @@ def _draw_elbo(trace: NDArray[Any], first: int, axes: Axes) -> None:
     kept = first + evenly(len(trace) - first, _TRACE_POINTS)
     axes.plot(kept + 1, trace[kept], color=BLUE, linewidth=1)
     axes.axhline(np.median(trace[-max(1, len(trace) // 10) :]), color=GREY, linewidth=0.8, linestyle="--")
+    low, high = axes.get_ylim()
+    pad = max(0, 1 - (high - low)) / 2  # A change of far less than 1 means nothing, and should look so.
+    axes.set_ylim(low - pad, high + pad)
     axes.ticklabel_format(useOffset=False)
     name_axes(axes, "step")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from .curves import density, drawable, evenly, few_integers, spread, window
@@ -125,7 +125,7 @@ def _draw_density(element: Element, draws: NDArray[Any], prior: NDArray[Any], ax
     low, high = window(draws, 0.3 if prior.size else 0.05)
     x, height = density(prior, low, high)
     axes.fill_between(x, height, color=GREY, alpha=0.22, linewidth=0)
-    axes.plot(x, height, color=GREY, linewidth=1.2, linestyle="--", clip_on=True)
+    axes.plot(x, height, color=GREY, linewidth=1.2, linestyle="--")
     x, height = density(draws, low, high)
     inside = (element.row.figures["hdi_low"] <= x) & (x <= element.row.figures["hdi_high"])
     axes.fill_between(x[inside], height[inside], color=BLUE, alpha=0.25, linewidth=0)
@@ -140,3 +140,4 @@ def _draw_bars(_: Element, draws: NDArray[Any], prior: NDArray[Any], axes: Axes)
     if prior.size:
         axes.hlines([np.mean(prior == each) for each in values], values - 0.45, values + 0.45, GREY, "dashed")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))

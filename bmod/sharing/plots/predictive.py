@@ -1,7 +1,8 @@
 """Whether the model could have made its data, and how far its predictions can be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from statistics import NormalDist
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,13 +12,13 @@ from bmod.plugins import Array
 from bmod.plugins.diagnostics import HDI_PROBABILITY
 
 from .curves import TAILS, density, drawable, evenly, few_integers, window
-from .panels import BLUE, GREY, INK, PALE_BLUE, RED, Panel, label_ticks, name_axes, without_scale
+from .panels import AMBER, BLUE, INK, PALE_BLUE, RED, Panel, label_ticks, name_axes, without_scale
 from .subject import Subject, affordable
 
 _MOST_OUTCOMES, _MOST_REPLICATES, _MOST_CURVES = 4, 1000, 25
-_MOST_ROWS, _MOST_POINTS = 120, 600
+_MOST_ROWS, _MOST_POINTS, _MOST_LABELS = 120, 600, 20
 _LEVELS = np.linspace(0, 1, 21)
-_BINS = 10
+_BINS, _LEAST_FOR_DENSITY = 10, 60
 _PREDICTING_DRAWS = 200
 _HEIGHT = 215
 
@@ -33,18 +34,21 @@ def checks(subject: Subject) -> list[Panel]:
         copies = replicated[name].reshape(-1, values.size) if values.size else np.empty((1, 0))
         usable = np.isfinite(values) & np.isfinite(copies).all(axis=0)
         if usable.any():
-            panels += _of_outcome(name, values[usable], copies[:, usable], fit.labels.get(name, ()))
+            panels += _of_outcome(name, values[usable], copies[:, usable], fit.levels(name))
     return panels
 
 
 def _of_outcome(name: str, values: Array, copies: Array, labels: Sequence[str]) -> list[Panel]:
-    draw = partial(_draw_shares, labels) if few_integers(values) else _draw_densities
+    draw: Callable[[Array, Array, Axes], None]
+    draw = _draw_densities if len(values) >= _LEAST_FOR_DENSITY else _draw_cumulative
+    if labels or (few_integers(values) and few_integers(copies[0]) and len(values) > 3 * np.ptp(values)):
+        draw = partial(_draw_shares, labels)
     whole = Panel(name, partial(draw, values, copies), "observed and simulated", height=_HEIGHT)
     if values.min() >= 0 and values.max() <= 1 and np.isin(copies, (0, 1)).all():
         chances = copies.mean(axis=0)
         groups = np.array_split(np.argsort(chances), min(_BINS, max(1, len(values) // 10)))
         curve = np.array([(chances[group].mean(), values[group].mean()) for group in groups])
-        return [whole, _calibration(name, curve, "predicted probability", "rows grouped by their prediction")]
+        return [whole, _calibration(name, curve, "predicted probability", "rows in groups", len(groups[-1]))]
     if labels:  # The numbers of the levels need not have an order.
         return [whole]
     # Where each value lies among its copies. Ties are spread evenly, so that counts are uniform too.
@@ -55,14 +59,13 @@ def _of_outcome(name: str, values: Array, copies: Array, labels: Sequence[str]) 
     return [
         whole,
         Panel(name, partial(_draw_rows, values, copies), "row by row", height=_HEIGHT),
-        _calibration(name, curve, "probability of the interval", covered),
+        _calibration(name, curve, "probability of the interval", covered, len(values)),
     ]
 
 
 def _draw_densities(values: Array, copies: Array, axes: Axes) -> None:
     shown = copies[evenly(len(copies), _MOST_CURVES)]
-    (low, high), (least, most) = window(values, 0.15), window(shown, 0.05)
-    low, high = max(min(low, least), 2 * low - high), min(max(high, most), 2 * high - low)
+    low, high = _common_window(values, shown)
     for copy in shown:
         axes.plot(*density(drawable(copy), low, high), color=BLUE, alpha=0.22, linewidth=0.8)
     axes.plot(*density(values, low, high), color=INK, linewidth=1.8)
@@ -70,18 +73,36 @@ def _draw_densities(values: Array, copies: Array, axes: Axes) -> None:
     without_scale(axes)
 
 
+def _draw_cumulative(values: Array, copies: Array, axes: Axes) -> None:
+    shown = copies[evenly(len(copies), _MOST_CURVES)]
+    for copy in shown:
+        axes.ecdf(copy, color=BLUE, alpha=0.22, linewidth=0.8)
+    axes.ecdf(values, color=INK, linewidth=1.8)
+    axes.set_xlim(*_common_window(values, shown))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    name_axes(axes, y="share at or below")
+
+
+def _common_window(values: Array, copies: Array) -> tuple[float, float]:
+    """Wild copies widen it only so far."""
+    (low, high), (least, most) = window(values, 0.15), window(copies, 0.05)
+    return max(min(low, least), 2 * low - high), min(max(high, most), 2 * high - low)
+
+
 def _draw_shares(labels: Sequence[str], values: Array, copies: Array, axes: Axes) -> None:
     least, most = np.clip(np.quantile(copies, [0.005, 0.995]).round(), values.min() - 5, values.max() + 5)
     levels = np.arange(min(least, values.min()), max(most, values.max()) + 1)
+    if labels:  # Two-valued outcomes count from 0, and others from 1.
+        levels = np.arange(len(labels)) + min(1, levels[0])
     shares = np.array([(copies == level).mean(axis=1) for level in levels])
     low, high = np.quantile(shares, TAILS, axis=1)
     axes.bar(levels, high - low, 0.6, low, color=PALE_BLUE)
     axes.hlines(shares.mean(axis=1), levels - 0.3, levels + 0.3, BLUE, linewidth=1)
     axes.plot(levels, [np.mean(values == level) for level in levels], "o", color=INK, markersize=4)
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
-    if len(labels) == len(levels):
+    if 0 < len(labels) <= _MOST_LABELS:
         label_ticks(axes, "x", [*levels], labels)
         axes.tick_params("x", labelrotation=90 * (sum(map(len, labels)) > 30))
 
@@ -97,21 +118,26 @@ def _draw_rows(values: Array, copies: Array, axes: Axes) -> None:
     name_axes(axes, "rows, in the order of their prediction")
 
 
-def _calibration(title: str, curve: Array, stated: str, note: str, across: int = 3) -> Panel:
+def _calibration(title: str, curve: Array, stated: str, note: str, rows: float = np.inf) -> Panel:
+    """Each point of the `curve` is a share of that many `rows`. The band is what chance does to one."""
+
     def draw(axes: Axes) -> None:
-        axes.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")
-        axes.plot(*curve.T, "o-", color=BLUE, linewidth=1.5, markersize=3)
+        noise = NormalDist().inv_cdf(TAILS[1]) * np.sqrt(_LEVELS * (1 - _LEVELS) / rows)
+        low, high = np.clip([_LEVELS - noise, _LEVELS + noise], 0, 1)
+        axes.fill_between(_LEVELS, low, high, color=PALE_BLUE, alpha=0.6, linewidth=0)
+        axes.plot([0, 1], [0, 1], color=BLUE, linewidth=1, linestyle="--")
+        axes.plot(*curve.T, "o-", color=INK, linewidth=1.5, markersize=3)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PercentFormatter(1, 0))
         name_axes(axes, stated, "share that came true")
 
-    return Panel(title, draw, note, across, _HEIGHT)
+    return Panel(title, draw, note, height=_HEIGHT)
 
 
 def held_out(subject: Subject) -> list[Panel]:
     if (curve := subject.fit.extras.get("calibration")) is None:
         return []
-    return [_calibration("Calibration", curve, "stated probability", "on held-out rows", across=2)]
+    return [_calibration("Calibration", curve, "stated probability", "on held-out rows")._replace(across=2)]
 
 
 def uncertainty(subject: Subject) -> list[Panel]:
