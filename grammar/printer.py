@@ -81,6 +81,11 @@ def type_text(node: ast.Type) -> str:
     )
 
 
+def signature_text(node: ast.Function) -> str:
+    parameters = (f"{'data ' * p.data_only}{type_text(p.type)} {p.name.text}" for p in node.parameters)
+    return f"{type_text(node.result)} {node.name.text}({', '.join(parameters)})"
+
+
 def _braced(head: str, body: Iterable[ast.Statement]) -> str:
     return f"{head} {{ {' '.join([_statement(each) for each in body])} }}"
 
@@ -93,11 +98,7 @@ def _statement(node: ast.Statement) -> str:
     text = expression_text
     match node:
         case ast.Function():
-            parameters = (
-                f"{'data ' * p.data_only}{type_text(p.type)} {p.name.text}" for p in node.parameters
-            )
-            head = f"{type_text(node.result)} {node.name.text}({', '.join(parameters)})"
-            return _under(head, node.body) if node.body else f"{head};"
+            return _under(signature_text(node), node.body) if node.body else f"{signature_text(node)};"
         case ast.Scope():
             return _braced(f"profile({text(node.profile)})" if node.profile else "", node.body)
         case ast.If(otherwise=other):

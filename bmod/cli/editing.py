@@ -26,7 +26,7 @@ def fmt(paths: tuple[Path, ...], check: bool) -> None:
     standard input to standard output.
     """
     status = Status.DONE
-    for path in (file for path in paths for file in _models(path)):
+    for path in (file for given in paths for file in _models(given)):
         try:
             if _format(path, write=not check):
                 click.echo(
@@ -37,6 +37,18 @@ def fmt(paths: tuple[Path, ...], check: bool) -> None:
             tell("error", error)
             status = Status.FAULT
     click.get_current_context().exit(status)
+
+
+@cli.command()
+@click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # Many editors add it unasked.
+def lsp() -> None:
+    """Serve an editor, by the Language Server Protocol on standard input and output."""
+    from bmod.extras import import_extra
+
+    import_extra("pygls.lsp.server", "lsp", "bmod lsp")
+    from bmod.editing.server import serve
+
+    serve()
 
 
 def _models(path: Path) -> list[Path]:

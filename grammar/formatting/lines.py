@@ -76,7 +76,7 @@ class _Measure:
             for piece, between in pairs
         )
         self._widths, self._forced = [0, *accumulate(widths)], [0, *accumulate(self.forced)]
-        # For each piece, the first from there on that may start a line, and the next that does so in its group.
+        # From each piece on, the first that may start a line; and the next such in its own group.
         self.next_chance = [len(pieces)] * (len(pieces) + 1)
         self.next_in_group, later = [0] * len(pieces), dict[int, int]()
         for k, (gap, group, _) in reversed([*enumerate(pieces)]):

@@ -12,6 +12,7 @@ from . import (  # noqa: F401
     ordinal,
     positive,
     regression,
+    wiener,
 )
 from .family import SUPPORTS
 
