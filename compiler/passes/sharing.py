@@ -64,7 +64,7 @@ class _Footprints:
         self.counter, self.own, self.intervals = loop.counter, defined(loop.body), intervals
 
     def never_meet(self, a: Index, b: Index) -> bool:
-        """Whether two different iterations cannot reach one element, the first by `a` and the second by `b`."""
+        """Whether no element is reached by `a` in one iteration and by `b` in another."""
         return any(map(self._apart, a, b))
 
     def _apart(self, a: Expr, b: Expr) -> bool:

@@ -1,4 +1,4 @@
-"""The reference engine's interpreter, tracing into JAX. What the data decide is still worked out with NumPy."""
+"""The reference engine's interpreter, tracing into JAX. What the data decide stays in NumPy."""
 
 from .density import Density
 

@@ -42,10 +42,12 @@ class Density:
         self._dim, self._value = dim, jax.jit(self._function)
 
     def __call__(self, x: Any) -> Any:
+        if np.shape(x) != (self._dim,):
+            raise BmodError(f"x must be a vector of {self._dim} values, but has the shape {np.shape(x)}")
         if isinstance(x, jax.core.Tracer) and not jax.config.read("jax_enable_x64"):
             raise BmodError(
                 "jax_log_joint works in float64, but JAX is tracing in its default mode of 32 bits",
-                hint='call jax.config.update("jax_enable_x64", True) first, or work inside `with jax.enable_x64():`',
+                hint='call jax.config.update("jax_enable_x64", True), or use `with jax.enable_x64():`',
             )
         with jax.enable_x64():
             return self._value(self._data, jnp.asarray(x, float))

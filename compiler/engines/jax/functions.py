@@ -46,7 +46,7 @@ JAX = _Functions()
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _bessel(kind: str, order: int, x: Any) -> Any:
-    """JAX has none, so it calls SciPy's. The type of a callback's arrays depends on its thread; bytes do not."""
+    """JAX has none, so it calls SciPy's: on bytes, since a callback's thread may be in 32-bit mode."""
     from scipy import special
 
     def of_bytes(raw: Any) -> Any:

@@ -1,5 +1,5 @@
-"""What the interpreter does differently when it traces: a loop in order becomes one of JAX's, a failed check is
-remembered, and a size that is known only at run time is replaced by a bound."""
+"""What the interpreter does differently when it traces: a loop in order becomes one of JAX's, a failed check
+is remembered, and a size that is known only at run time gives way to a bound."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, NoReturn

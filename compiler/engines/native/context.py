@@ -118,7 +118,7 @@ class Context:
             self._host.on_restart = partial(setattr, generator, "state", generator.state)
 
     def use_threads(self, count: int) -> None:
-        """Share the threaded loops of the routines compiled so far among `count` threads, the caller included."""
+        """For the threaded loops of the routines compiled so far. The caller is one of the `count`."""
         if self._host.tables.has_threads:
             from .crew import Crew  # Deferred: most models have no such loop.
 

@@ -159,7 +159,7 @@ def _library() -> Library:
 
 
 class Crew:
-    """Its first word is `i32 (ptr crew, ptr context, ptr task, ptr captured, i64 blocks)`, which runs them all.
+    """Its first word is `i32 (ptr crew, ptr context, ptr task, ptr captured, i64 blocks)`, which runs a loop.
 
     The helpers leave when this object is dropped.
     """

@@ -1,4 +1,4 @@
-"""Statements as LLVM text, one iteration at a time. Loops with lanes go to `simd`, and threaded ones to `tasks`.
+"""Statements as LLVM text, one iteration at a time. Other loops go to `simd` and `tasks`.
 
 Every routine is `i32 (ptr context, ptr, ...)`, with one pointer for each of its argument buffers, and
 returns 0 or the status of a fault.

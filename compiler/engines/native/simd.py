@@ -274,7 +274,7 @@ class _Chunk:
         ]
 
     def store_active(self, value: str, address: str, kind: Kind, mask: str) -> None:
-        """Slower than a blend, but it does not rewrite the other lanes' elements, which may be another thread's."""
+        """Slower than a blend, which would rewrite elements that may be another thread's."""
         code, type = self.code, self.type(kind)
         name = f"llvm.masked.store.{suffix(kind, self.lanes)}.p0"
         code.branch(

@@ -1,4 +1,4 @@
-"""A threaded loop as LLVM text. Its body is a function of its own, `i32 (ptr context, ptr captured, i64 block)`."""
+"""A threaded loop as LLVM text. Its body is a function, `i32 (ptr context, ptr captured, i64 block)`."""
 
 from __future__ import annotations
 

@@ -31,7 +31,7 @@ class Functions:
         return getattr(special, name)(*arguments)
 
     def harmless(self, condition: Any, value: Any) -> Any:
-        """Where the condition fails, an argument whose result is dropped, and that no NaN comes back through."""
+        """Where the condition fails, its result will be dropped, and no NaN must come back through it."""
         return self.select(condition, value, 0.5)
 
     def select(self, condition: Any, then: Any, otherwise: Any) -> Any:
@@ -43,7 +43,7 @@ class Functions:
 
     def spread(self, value: Any, lanes: int | tuple[int, ...]) -> Any:
         """A scalar once for each lane; a vector as it is."""
-        if np.ndim(self.detach(value)):
+        if np.ndim(value):
             return value
         return value * np.ones(lanes) if isbox(value) else self.xp.full(lanes, value)
 
@@ -89,7 +89,7 @@ class Functions:
         return exact + (linear - self.detach(linear)) if self.is_traced(linear) else exact
 
     def _flat_where_not_finite(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Such a result can only be one that the target does without, and its slope must not spoil the rest."""
+        """The target can only do without such a result, and its slope must not spoil the rest."""
         result = function(*arguments)
         if not self.is_traced(result) or self.surely(is_finite := self.xp.isfinite(self.detach(result))):
             return result
