@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,6 +24,8 @@ from .outputs import Outputs
 from .passes import prune, specialise_sizes
 
 _NO_WEIGHTS: Mapping[Name, Any] = {WEIGHTS: np.empty(0)}
+if TYPE_CHECKING:
+    from .engines.jax import Density
 
 
 class CompiledModel:
@@ -75,10 +77,16 @@ class CompiledModel:
         """Without `gradient`, the function gives only the value, and leaves its last argument alone."""
         if engine == "autograd":
             return AutogradEntry(self.dim, self.log_joint, gradient)
+        if engine == "jax":
+            return self.jax_density().entry(gradient, self.explain)
         routine = self._prepared.once(self._density, gradient)
         entry = NativeEntry(self.dim, routine.address, self._prepared.context(), self.explain)
         entry.operations = routine.operations
         return entry
+
+    def jax_density(self) -> "Density":
+        """It raises if JAX cannot express the model."""
+        return self._prepared.once(self._jax_density)
 
     def minibatch(self, size: int, engine: str = "native") -> Minibatch:
         """The prior plus the likelihood of `size` weighted rows. It raises if that does not factorise."""
@@ -122,6 +130,12 @@ class CompiledModel:
         routine = self._prepared.compile(arguments, body)
         routine.operations = operations(body)
         return routine
+
+    def _jax_density(self) -> "Density":
+        from .engines.jax import Density  # Deferred: JAX is an extra.
+
+        position, target = self._program.position, self._program.target
+        return Density(pipeline.silent(self._late, {}, [target]), self._prepared, position, target, {})
 
     def _hierarchies(self) -> Hierarchies:
         shapes = {each.name: each.shape for each in self.outputs}

@@ -18,6 +18,7 @@ from bmod.elements import Axes
 from bmod.grammar.errors import DataError
 from bmod.grammar.source import Source
 from bmod.inits import InitSource, read_init
+from bmod.own_rows import OwnRows
 from bmod.plugins import Array
 from bmod.plugins.target import Init
 from bmod.target import Engine, ModelTarget
@@ -40,6 +41,7 @@ class Subject:
         except DataError as error:
             raise bound.located(error) from None
         self.without_jacobian = cache(partial(compile, program, bound.arrays, seed, jacobian=False))
+        self.own_rows = OwnRows(program, bound.arrays, self.seed, self.compiled)
 
     @staticmethod
     def restored(
@@ -71,7 +73,9 @@ class SubjectTarget(ModelTarget):
         starts: Init | None = init.choose if isinstance(init, Points) else None
         if init is not None and not isinstance(init, Points):
             starts = read_init(init, subject.program.parameters, subject.compiled)
-        super().__init__(subject.compiled, engine, subject.without_jacobian, subject.bound, starts)
+        super().__init__(
+            subject.compiled, engine, subject.without_jacobian, subject.bound, starts, subject.own_rows
+        )
         self._arguments = subject, engine, init
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -4,20 +4,19 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakSet
+
+from numpy.random import Generator
 
 from bmod.grammar.errors import BmodError
 from bmod.plugins import Array, Layer, Minibatch, Native, Target
-from bmod.plugins.target import Hierarchies, native_per_thread
+from bmod.plugins.target import Hierarchies, Predictive, R, T, native_per_thread
 
 from .progress import Progress
 from .remote import Executor
 from .tasks import spread
 from .workers import usable_cores
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class SupervisedTarget:
@@ -64,6 +63,10 @@ class SupervisedTarget:
 
     def networks(self) -> Mapping[str, Sequence[Layer]]:
         return self._target.networks()
+
+    def predictive(self, x: Array, samples: int, rng: Generator) -> Mapping[str, Predictive]:
+        self._poll()
+        return self._target.predictive(x, samples, rng)
 
     def hierarchies(self) -> Hierarchies:
         return self._target.hierarchies()

@@ -94,7 +94,9 @@ def banana(x, gradient):
 def test_steps_shrink_unasked_where_they_would_diverge():
     careful, plain = (
         [
-            sample(ToyTarget(banana, 2, fast=True), options={"shrink_step": shrink}, seed=seed)
+            sample(
+                ToyTarget(banana, 2, fast=True), options={"shrink_step": shrink, "max_halvings": 0}, seed=seed
+            )
             for seed in range(10)
         ]
         for shrink in (True, False)
@@ -106,8 +108,50 @@ def test_steps_shrink_unasked_where_they_would_diverge():
     assert any("shortened" in draws.findings[0] for draws in careful)
 
 
+def log_exponentials(x, gradient):
+    """Each has a long tail on one side, and a wall that needs short steps on the other."""
+    gradient[0], gradient[1] = 1 - np.exp(x[0]), 1 - np.exp(x[1])
+    return x[0] + x[1] - np.exp(x[0]) - np.exp(x[1])
+
+
+@pytest.mark.parametrize("max_halvings", [1, 5])
+@pytest.mark.parametrize("integrator", ["leapfrog", "split"])
+def test_halved_steps_are_reversible_and_have_no_bias(integrator, max_halvings):
+    options = {
+        "target_accept": 0.4,
+        "shrink_step": False,
+        "integrator": integrator,
+        "max_halvings": max_halvings,
+    }
+    draws = sample(ToyTarget(log_exponentials, 2, fast=True), options=options, draws=50_000)
+
+    assert draws.choices["halved_draws"] == np.count_nonzero(draws.stats["halvings"]) > 5000
+    assert draws.stats["halvings"].max() <= max_halvings
+    assert_mean(draws.positions, -np.euler_gamma)
+    assert_mean(np.exp(draws.positions) > 3, np.exp(-3))
+    assert_reversible(draws)
+
+
+def narrowing_ridge(x, gradient):
+    """A logistic x[0]. Along its upper tail, the rest narrow to a twentieth by the 99% quantile."""
+    precision, squares = 1 + np.exp(2 * x[0] - 3), x[1] * x[1] + x[2] * x[2]
+    gradient[0] = -np.tanh(x[0] / 2) + 2 * (precision - 1) * (1 / precision - squares / 2)
+    gradient[1], gradient[2] = -x[1] * precision, -x[2] * precision
+    return x[0] - 2 * np.logaddexp(0, x[0]) + np.log(precision) - squares * precision / 2
+
+
+def test_a_tail_that_needs_shorter_steps_gets_its_share_of_the_draws():
+    runs = [sample(ToyTarget(narrowing_ridge, 3, fast=True), seed=seed) for seed in range(40)]
+    shares = [np.mean(draws.positions[..., 0] > stats.logistic.ppf(0.99)) for draws in runs]
+
+    assert 0.0015 < np.median(shares) < 0.02
+    assert any("halved where needed" in draws.findings[0] for draws in runs)
+
+
 def test_the_statistics_describe_the_draws():
-    draws = sample(ToyTarget(standard_normal, 50, fast=True), options={"integrator": "leapfrog"})
+    draws = sample(
+        ToyTarget(standard_normal, 50, fast=True), options={"integrator": "leapfrog", "max_halvings": 0}
+    )
     lp, energy, steps, depth = (draws.stats[name] for name in ("lp", "energy", "n_steps", "tree_depth"))
 
     np.testing.assert_allclose(lp, -np.square(draws.positions).sum(axis=2) / 2)
@@ -177,7 +221,8 @@ def test_a_gradient_that_is_not_finite_is_a_divergence():
 
 def test_trajectories_cut_short_are_reported():
     draws = sample(
-        ToyTarget(ridge_and_log_gamma, 3, fast=True), options={"max_depth": 2, "metric": "diagonal"}
+        ToyTarget(ridge_and_log_gamma, 3, fast=True),
+        options={"max_depth": 2, "max_halvings": 0, "metric": "diagonal"},
     )
 
     assert draws.stats["n_steps"].max() == 3
@@ -280,7 +325,14 @@ def test_any_length_of_warm_up_runs(warmup):
 
 
 @pytest.mark.parametrize(
-    "options", [{"target_accept": 1}, {"target_accept": np.nan}, {"max_depth": 0}, {"max_depth": 40}]
+    "options",
+    [
+        {"target_accept": 1},
+        {"target_accept": np.nan},
+        {"max_depth": 0},
+        {"max_depth": 40},
+        {"max_halvings": -1},
+    ],
 )
 def test_options_out_of_range_are_refused(options):
     with pytest.raises(OptionError, match=next(iter(options))):
