@@ -1,7 +1,8 @@
 """A program bound to its data: a density to evaluate, and a posterior to sample."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from .compiler.checking.typed import Program
 from .data import Bound, Data, bind, bind_program
 from .elements import wholes
+from .extras import import_extra
 from .grammar.errors import BmodError
 from .grammar.source import Source
 from .inits import InitSource
@@ -17,9 +19,13 @@ from .results import Fit
 from .runs.fitting import Fitting
 from .runs.keeping import Keeper, Output, Place
 from .runs.request import Request
+from .runs.reuse import SharedCode
 from .runs.subject import Subject, SubjectTarget
 from .sampling import Executor
 from .target import Engine
+
+if TYPE_CHECKING:
+    from . import prediction
 
 
 class Model:
@@ -33,7 +39,7 @@ class Model:
 
     def __setstate__(self, subject: Subject) -> None:
         self._subject, self._program, self._compiled = subject, subject.program, subject.compiled
-        self._target = SubjectTarget(subject, "native")
+        self._target, self._code = SubjectTarget(subject, "native"), SharedCode()
 
     def __repr__(self) -> str:
         return f"<bmod.Model {self._subject.source.name}, dim={self.dim}>"
@@ -54,6 +60,12 @@ class Model:
             return self._compiled.log_joint(self._point(x))
         self._check_shape(np.shape(x))  # Being traced by autograd, it must not be converted.
         return self._compiled.log_joint(x)
+
+    @property
+    def jax_log_joint(self) -> Callable[[Any], Any]:
+        """The same density as a float64 function that JAX can compile, batch and differentiate."""
+        import_extra("jax", "jax", "jax_log_joint")
+        return self._compiled.jax_density()
 
     def value_and_grad(self, x: ArrayLike) -> tuple[float, Array]:
         """The same density and its gradient, from native code. A rejected point has the value -inf."""
@@ -105,6 +117,32 @@ class Model:
         counts = {"chains": chains, "draws": draws, "warmup": warmup, "thin": thin, "seed": seed}
         request = Request.of(backend, options, ess, engine, init, keep, **counts)
         return Fitting(self._subject, request, threads).run(Keeper(Place(output)), executor, progress)
+
+    def simulate(self, draws: int = 1000, seed: int | None = None) -> "prediction.Simulation":
+        """Draws of the parameters from their priors, each with the outcomes that it would give."""
+        from . import prediction
+
+        return prediction.simulate(self._observed, draws, seed)
+
+    def with_outcomes(self, values: Mapping[str, ArrayLike]) -> "Model":
+        """The same model on other values of its outcomes, such as one draw of `simulate`.
+
+        All the models that come from one share their machine code.
+        """
+        from . import prediction
+
+        other = prediction.replace_outcomes(self._observed, values)
+        blocks, program, data, _ = other.analysed
+        model, shared = Model.__new__(Model), partial(self._code.compile, blocks, ())
+        model.__setstate__(Subject(other.source, program, bind_program(program, data), other.seed, shared))
+        return model
+
+    @cached_property
+    def _observed(self) -> "prediction.Subject":
+        from . import prediction
+
+        subject, bound = self._subject, self._subject.bound
+        return prediction.Subject(subject.source, bound.arrays, bound.axes, bound.labels, subject.seed)
 
     def _point(self, x: ArrayLike) -> Array:
         self._check_shape(np.shape(x))

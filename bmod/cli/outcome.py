@@ -61,7 +61,7 @@ def show(fit: "Fit", all_rows: bool) -> None:
     click.echo(f"{fit.run}\n\n{table}\n\n{click.style(opening, fg=colour, bold=True)}{newline}{doubts}")
 
 
-def show_json(fit: "Fit", path: Path, model_warnings: Sequence[str] = ()) -> None:
+def show_json(fit: "Fit", path: Path | None, model_warnings: Sequence[str] = ()) -> None:
     summary = {
         name: {key: value if math.isfinite(value) else None for key, value in figures.items()}
         for name, figures in fit.summary().items()
@@ -72,9 +72,16 @@ def show_json(fit: "Fit", path: Path, model_warnings: Sequence[str] = ()) -> Non
         "trustworthy": fit.trustworthy,
         "summary": summary,
         "warnings": list(dict.fromkeys([*fit.warnings, *fit.run.notes, *model_warnings, *_warnings_told()])),
-        "output": str(path),
+        "output": path and str(path),
     }
+    if fit.run.by:
+        result |= {"failed": fit.run.failed, "doubted": fit.run.doubted}
     click.echo(json.dumps(result, allow_nan=False))
+
+
+def refuse_replacing(output: Path | None, *inputs: Path | None, flag: str = "--output") -> None:
+    if output and output.resolve() in [path.resolve() for path in inputs if path]:
+        raise click.BadParameter(f"it would replace {output}, which is an input", param_hint=flag)
 
 
 def exit_by_verdict(fit: "Fit") -> None:

@@ -13,7 +13,7 @@ import bmod
 from .backend_flags import DEFAULT_BACKEND, BackendCommand
 from .cluster import cluster_option
 from .group import FILE, all_option, cli, data_option, json_option, model_argument
-from .outcome import exit_by_verdict, show, show_json
+from .outcome import exit_by_verdict, refuse_replacing, show, show_json
 
 _threads_option = click.option("--threads", type=int, help="Threads to use.  [default: one for each core]")
 
@@ -21,6 +21,7 @@ _threads_option = click.option("--threads", type=int, help="Threads to use.  [de
 @cli.command(cls=BackendCommand)
 @model_argument
 @data_option
+@click.option("--by", metavar="COLUMN", help="Fit the model to each group of rows that share a label there.")
 @click.option("--backend", default=DEFAULT_BACKEND, show_default=True, help="One of `bmod backends`.")
 @click.option("--chains", default=4, show_default=True, help="Independent chains.")
 @click.option("--draws", type=int, help="Draws of each chain.  [default: until --ess is reached]")
@@ -39,10 +40,10 @@ _threads_option = click.option("--threads", type=int, help="Threads to use.  [de
 @cluster_option
 @click.option(
     "--engine",
-    type=click.Choice(["native", "autograd"]),
+    type=click.Choice(["native", "autograd", "jax"]),
     default="native",
     show_default=True,
-    help="Machine code, or the slow NumPy reference.",
+    help="Machine code, the slow NumPy reference, or JAX.",
 )
 @click.option("--init", type=FILE, metavar="FILE", help="Initial values: a JSON file, or an earlier fit.")
 @click.option(
@@ -51,19 +52,28 @@ _threads_option = click.option("--threads", type=int, help="Threads to use.  [de
 @json_option
 @all_option
 def sample(
-    model: Path, data: tuple[Path, ...], output: Path | None, as_json: bool, all_rows: bool, **settings: Any
+    model: Path,
+    data: tuple[Path, ...],
+    by: str | None,
+    output: Path | None,
+    as_json: bool,
+    all_rows: bool,
+    **settings: Any,
 ) -> None:
     """Sample the posterior of MODEL, judge the fit, and save it."""
     from bmod.data import file_beside
     from bmod.results import check_writable
 
     check_writable(output)
-    inputs = [model, *(data or [model.is_file() and file_beside(model)])]
-    if output and output.resolve() in [path.resolve() for path in inputs if path]:
-        raise click.BadParameter(f"the fit would replace {output}, which is an input", param_hint="--output")
+    refuse_replacing(output, model, *(data or [file_beside(model) if model.is_file() else None]))
     settings |= {"keep": settings["keep"] or None, "output": output or True}
-    loaded = bmod.load(model, data or None, seed=settings["seed"])
-    _conclude(lambda: loaded.sample(**settings), as_json, all_rows, loaded.warnings)
+    if by is None:
+        loaded = bmod.load(model, data or None, seed=settings["seed"])
+        _conclude(lambda: loaded.sample(**settings), as_json, all_rows, loaded.warnings)
+    else:
+        from bmod.runs.groups import sample_by
+
+        _conclude(lambda: sample_by(model, data or None, by, **settings), as_json, all_rows)
 
 
 @cli.command()
@@ -96,7 +106,7 @@ def _conclude(
             show(error.fit, all_rows)  # It may be all that is left of the run.
         raise
     if as_json:
-        show_json(fit, Path(str(fit.path)), remarks)
+        show_json(fit, fit.path, remarks)
     else:
         show(fit, all_rows)
         click.echo(f"\nSaved as {click.format_filename(str(fit.path))}")

@@ -51,6 +51,11 @@ class Run:
     finished: bool = True
     dropped: list[str] = field(default_factory=list)  # The variables that were not kept.
     by: str | None = None  # For the combined fits of many groups, the column that made the groups.
+    failed: dict[str, str] = field(default_factory=dict)  # The error of each group that has no fit.
+    doubted: dict[str, list[str]] = field(
+        default_factory=dict, repr=False
+    )  # The doubts about each other one.
+    general: bool = False  # Whether the model ran as code for any data, which rounds differently.
     includes: dict[str, str] = field(default_factory=dict, repr=False)  # Each #included text, by path.
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     versions: dict[str, str] = field(default_factory=lambda: dict(_versions()))

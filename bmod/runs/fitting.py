@@ -53,8 +53,7 @@ class Fitting:
         with keeper.guarding(self._unfinished):
             draws = self._draws(executor=executor, progress=progress, keeper=keeper, earlier=earlier)
             fit = self._latest or self._judged(draws)
-            fault = next((tally.first_failure for tally in draws.tallies if tally.fatal), None)
-            keeper.finish(fit, at_risk=bool(fault))
+            keeper.finish(fit, at_risk=bool(fault := _fault(draws)))
         if fault:
             where = f"saved in {fit.path}" if fit.path else "in this error's `fit`"
             error = GenerationError(f"{fault}\nThe draws are {where}, with NaN where that failed.")
@@ -65,9 +64,18 @@ class Fitting:
         return fit
 
     def alone(self) -> Fit:
-        """As one of many: silent, and in memory only."""
-        draws = self._draws(progress=False)
-        return self._latest or self._judged(draws)
+        """As one of many: silent, and with the planned number of draws, evenly spaced if it went on."""
+        draws, count = self._draws(progress=False), self._request.plan.draws
+        if fault := _fault(draws):
+            raise EvaluationError(fault)
+        if draws.count <= count:
+            return self._latest or self._judged(draws)
+        chosen = np.arange(count) * draws.count // count
+        values, stats = (
+            {name: own[:, chosen] for name, own in each.items()} for each in (draws.values, draws.stats)
+        )
+        tallies = [replace(each, failures=-(-each.failures * count // draws.count)) for each in draws.tallies]
+        return self._judged(replace(draws, values=values, stats=stats, count=count, tallies=tallies))
 
     def _draws(self, **how: Any) -> Draws:
         request = self._request
@@ -136,12 +144,17 @@ class Fitting:
             thin=request.plan.thin,
             ess=request.ess,
             dropped=self._dropped,
+            general=subject.is_general,
         )
         data = bound.arrays
         data_axes = {name: fitting(bound.axes.get(name, ()), each.shape) for name, each in data.items()}
         fit = Fit(run, variables, draws.stats, data, draws.extras, (), self._threads, data_axes, bound.labels)
         fit.checkpoint = draws.checkpoint
         return fit
+
+
+def _fault(draws: Draws) -> str | None:
+    return next((tally.first_failure for tally in draws.tallies if tally.fatal), None)
 
 
 def _failures(draws: Draws) -> Iterator[Doubt]:

@@ -33,7 +33,9 @@ class UnsavedError(FitFileError):
 
 
 @contextmanager
-def signals_raising(exception: Callable[[int], BaseException]) -> Iterator[None]:
+def signals_raising(
+    exception: Callable[[int], BaseException] = lambda number: SystemExit(128 + number),
+) -> Iterator[None]:
     """Signals that would kill the process at once unwind it instead. A handler that is set stays."""
 
     def handler(number: int, _: object) -> None:
@@ -65,6 +67,10 @@ class Place:
     def own(self) -> Path | None:
         """None unless there is one, and it is as this run left it."""
         return self._path if self._mark and _mark(self._path) == self._mark else None
+
+    def expect(self, size: int) -> None:
+        if self.is_wanted:
+            check_writable(self.output, size=size)
 
     def write(self, fit: Fit) -> Path:
         from bmod.results.netcdf import writer  # Deferred with HDF5.
@@ -107,14 +113,13 @@ class Keeper:
         self._told: set[str] = set()
 
     def expect(self, size: int) -> None:
-        if self._place.is_wanted:
-            check_writable(self._place.output, size=size)
+        self._place.expect(size)
 
     @contextmanager
     def guarding(self, unfinished: Callable[[Draws], Fit]) -> Iterator[None]:
         """Whatever stops the run, its draws are saved first."""
         self._unfinished = unfinished
-        with signals_raising(lambda number: SystemExit(128 + number)):
+        with signals_raising():
             try:
                 yield
             except UnsavedError:

@@ -53,7 +53,9 @@ def resume(
     request = _request(fit, checkpoint, backend, draws, ess)
     keeper = Keeper(Place(output, own), had=run.draws)
     source = Source(run.model, run.source, dict(run.includes))
-    subject = Subject.restored(source, fit.data, fit.axes | fit.data_axes, fit.labels, run.data_seed)
+    subject = Subject.restored(
+        source, fit.data, fit.axes | fit.data_axes, fit.labels, run.data_seed, run.general
+    )
     subject.bound.notes = tuple(run.notes)
     earlier = Earlier(checkpoint, dict(fit), dict(fit.stats))
     del fit  # Its arrays go as they are copied.

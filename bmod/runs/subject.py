@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable, Collection, Mapping
 from functools import cache, partial
+from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +16,19 @@ from bmod.compiler import CompiledModel
 from bmod.compiler.checking.typed import Program
 from bmod.compiler.outputs import Generated, Generation
 from bmod.data import Bound, bind_program
+from bmod.data.stan_json import read_json
 from bmod.elements import Axes
+from bmod.extras import import_extra
 from bmod.grammar.errors import DataError
 from bmod.grammar.source import Source
 from bmod.inits import InitSource, read_init
 from bmod.own_rows import OwnRows
 from bmod.plugins import Array
 from bmod.plugins.target import Init
+from bmod.results import FitFileError, open_fit
 from bmod.target import Engine, ModelTarget
+
+from .reuse import SharedCode
 
 _TYPICAL_DRAWS = 4000  # Whatever the real number, or a resumed run could round differently.
 
@@ -33,8 +40,10 @@ class Subject:
         program: Program,
         bound: Bound,
         seed: int,
-        compile: Callable[..., CompiledModel] = CompiledModel,
+        shared: Callable[..., CompiledModel] | None = None,
     ) -> None:
+        """`shared` takes the place of `CompiledModel`, and gives code that other data sets use too."""
+        self.is_general, compile = shared is not None, shared or CompiledModel
         self.source, self.program, self.bound, self.seed = source, program, bound, int(seed)
         try:
             self.compiled = compile(program, bound.arrays, seed)
@@ -50,13 +59,22 @@ class Subject:
         axes: Mapping[str, Axes],
         labels: Mapping[str, tuple[str, ...]],
         seed: int,
+        general: bool,
     ) -> "Subject":
         analysed = restore(source, arrays, axes, labels)
-        return Subject(source, analysed.program, bind_program(analysed.program, analysed.data), seed)
+        shared = partial(SharedCode().compile, None, ()) if general else None
+        return Subject(source, analysed.program, bind_program(analysed.program, analysed.data), seed, shared)
 
     def __reduce__(self) -> tuple[Any, ...]:
         bound = self.bound
-        return Subject.restored, (self.source, bound.arrays, bound.axes, bound.labels, self.seed)
+        return Subject.restored, (
+            self.source,
+            bound.arrays,
+            bound.axes,
+            bound.labels,
+            self.seed,
+            self.is_general,
+        )
 
 
 class Points(NamedTuple):
@@ -70,6 +88,8 @@ class Points(NamedTuple):
 
 class SubjectTarget(ModelTarget):
     def __init__(self, subject: Subject, engine: Engine, init: InitSource | Points | None = None) -> None:
+        if engine == "jax":
+            import_extra("jax", "jax", "the JAX engine")
         starts: Init | None = init.choose if isinstance(init, Points) else None
         if init is not None and not isinstance(init, Points):
             starts = read_init(init, subject.program.parameters, subject.compiled)
@@ -79,7 +99,18 @@ class SubjectTarget(ModelTarget):
         self._arguments = subject, engine, init
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SubjectTarget, self._arguments
+        subject, engine, init = self._arguments
+        return SubjectTarget, (subject, engine, without_file(init))
+
+
+def without_file(init: InitSource | Points | None) -> InitSource | Points | None:
+    """The same initial values, for a worker that may not have their file."""
+    if not isinstance(init, str | PathLike):
+        return init
+    try:
+        return open_fit(init)
+    except FitFileError:
+        return read_json(Path(init))
 
 
 class KeptOutputs:

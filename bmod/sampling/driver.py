@@ -59,9 +59,9 @@ def run(
     workers = Workers(plan.chains if executor else min(plan.chains, threads), cancel)
 
     def admit(planned: Plan) -> None:
-        memory.refuse_too_many(work.outputs, planned, room)
+        memory.refuse_too_many(work.outputs.kept, planned, room)
         if keeper:
-            keeper.expect(planned.draws * memory.draw_size(work.outputs, planned.chains))
+            keeper.expect(planned.draws * memory.draw_size(work.outputs.kept, planned.chains))
 
     def begin(workers: Workers) -> Draws:
         target.share_cores(workers.count)
@@ -88,7 +88,9 @@ def run(
 
         try:
             draws = workers.conduct(begin, refresh)
-            most = room // memory.draw_size(work.outputs, plan.chains) // 2  # Growing takes a second copy.
+            most = (
+                room // memory.draw_size(work.outputs.kept, plan.chains) // 2
+            )  # Growing takes a second copy.
             while draws.markov and (total := min(wanted(draws), most)) > draws.count:
                 del draws  # Its arrays are about to be replaced.
                 with one_blas_thread():

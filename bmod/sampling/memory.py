@@ -3,6 +3,7 @@
 import math
 import os
 import resource
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -10,15 +11,16 @@ from pathlib import Path
 from bmod.plugins import OptionError
 
 from .plan import Plan
-from .recording import Outputs
+
+Kept = Mapping[str, tuple[tuple[int, ...], type]]  # As in `Outputs`.
 
 _STATISTICS = 10  # Roughly the values that a sampler reports for a draw.
 _USABLE = 0.8  # The rest is for the model, its data, the summary and the system.
 
 
-def draw_size(outputs: Outputs, chains: int) -> int:
+def draw_size(kept: Kept, chains: int) -> int:
     """In bytes, of one draw from each chain."""
-    return 8 * chains * (sum(math.prod(shape) for shape, _ in outputs.kept.values()) + _STATISTICS)
+    return 8 * chains * (sum(math.prod(shape) for shape, _ in kept.values()) + _STATISTICS)
 
 
 def room() -> int:
@@ -40,14 +42,14 @@ def _installed() -> int:
     return memory
 
 
-def refuse_too_many(outputs: Outputs, plan: Plan, room: int) -> None:
+def refuse_too_many(kept: Kept, plan: Plan, room: int) -> None:
     chains, draws, thin = plan.chains, plan.draws, plan.thin
-    if (size := draws * draw_size(outputs, chains)) <= room:
+    if (size := draws * draw_size(kept, chains)) <= room:
         return
-    sizes = {name: math.prod(shape) for name, (shape, _) in outputs.kept.items()}
+    sizes = {name: math.prod(shape) for name, (shape, _) in kept.items()}
     largest = max(sizes, key=sizes.__getitem__)
     remedies = ["take fewer draws"]
-    if most := room // draw_size(outputs, chains):
+    if most := room // draw_size(kept, chains):
         remedies.insert(0, f"keep fewer draws with --thin {thin * -(-draws // most)}")
     share = f" ('{largest}' has {sizes[largest]:,} values a draw)" * (sizes[largest] > _STATISTICS)
     raise OptionError(

@@ -1,6 +1,6 @@
 """Independent tasks, spread over this machine's threads or an executor's workers."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from typing import TypeVar
 
 from .blas import one_blas_thread
@@ -17,7 +17,7 @@ def spread(
     executor: Executor | None = None,
     threads: int | None = None,
     poll: Callable[[], None] = lambda: None,
-) -> Iterator[R]:
+) -> Generator[R, None, None]:
     """Like `map`: the results in order, and the first exception in its place.
 
     `function` may be a closure, and may run on several threads at once, or again after a worker is lost.

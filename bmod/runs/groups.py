@@ -1,0 +1,217 @@
+"""One fit of the same model for each group of rows."""
+
+import logging
+import threading
+import time
+import warnings
+import zlib
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, cast
+
+from bmod import BmodWarning
+from bmod.analysis import analyse, outline_of, restore
+from bmod.compiler.checking.typed import Program
+from bmod.data import Bound, Data, Sources, bind_program, file_beside, joined
+from bmod.data.splitting import Split
+from bmod.grammar.errors import BmodError
+from bmod.grammar.parser import is_short_form, read_source
+from bmod.grammar.source import Source
+from bmod.inits import InitSource
+from bmod.plugins import Backend, OptionError
+from bmod.results import Fit, FitFileError
+from bmod.results.combining import Group, combine
+from bmod.sampling import Executor, memory, spread, whole_number
+from bmod.sampling.progress import Progress, Row, display
+from bmod.sampling.workers import usable_cores
+from bmod.target import Engine
+
+from . import keeping
+from .fitting import Fitting
+from .keeping import Output, Place
+from .request import Request
+from .reuse import SharedCode
+from .subject import KeptOutputs, Subject, without_file
+
+_ROWS_PER_TASK, _GROUPS_PER_TASK, _FEWEST_TASKS = 2000, 16, 64  # For an executor, where each has a price.
+_REFRESH_SECONDS = 0.1
+_SAVING_SHARE = 0.1  # Of a run's time, what saving the groups so far may take.
+
+_log = logging.getLogger("bmod")
+_catching = threading.Lock()  # Python's warning filters are one for the process.
+
+
+def sample_by(
+    path: str | PathLike[str],
+    data: Data,
+    by: str,
+    backend: str | Backend = "nuts",
+    *,
+    chains: int = 4,
+    draws: int | None = None,
+    warmup: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    progress: bool = True,
+    engine: Engine = "native",
+    init: InitSource | None = None,
+    thin: int = 1,
+    keep: str | Iterable[str] | None = None,
+    output: Output = None,
+    executor: Executor | None = None,
+    **options: Any,
+) -> Fit:
+    """Fit the model file to the rows of each label in the column `by`, and combine the fits in one.
+
+    Every variable gets the groups as its first axis. A group that fails is left out, and named in
+    `fit.run.failed` and in the verdict. The settings are those of `Model.sample`.
+    """
+    if options.pop("ess", None) is not None:
+        raise OptionError(
+            "ess cannot be set for groups, which all keep the same number of draws", hint="set draws"
+        )
+    counts = {"chains": chains, "draws": draws, "warmup": warmup, "thin": thin, "seed": seed}
+    request, place = Request.of(backend, options, None, engine, init, keep, **counts), Place(output)
+    threads = whole_number("threads", usable_cores() if threads is None else threads, least=1)
+    source, seed = read_source(Path(path)), request.plan.seed
+    fitter = _Fitter(source, Sources(file_beside(Path(path)) if data is None else data), by, request)
+    fitter.check(place)
+    gathering = _Gathering(fitter.split, place, partial(combine, seed=seed, threads=threads))
+    with keeping.signals_raising():
+        with display(gathering.progress, shown=progress) as refresh:
+            tasks = _tasks(fitter.split, batched=executor is not None)
+            gathering.take(spread(fitter, tasks, executor, threads, refresh), refresh)
+        place.finish(fit := gathering.combined(last=True))
+    for message in fit.warnings:
+        warnings.warn(message, BmodWarning, stacklevel=2)
+    return fit
+
+
+def _tasks(split: Split, batched: bool) -> list[list[int]]:
+    count = len(split.labels)
+    size = min(_GROUPS_PER_TASK, _ROWS_PER_TASK // int(split.sizes.mean()), count // _FEWEST_TASKS)
+    step = max(1, size) if batched else 1
+    return [list(range(first, min(first + step, count))) for first in range(0, count, step)]
+
+
+class _Gathering:
+    """The groups that are done. They are saved from time to time, and when the run is stopped."""
+
+    def __init__(self, split: Split, place: Place, combine: Callable[..., Fit]) -> None:
+        self._split, self._place, self._combine, self._began = split, place, combine, time.perf_counter()
+        self._groups, self.progress = list[Group](), Progress()
+        self.progress.phase, self.progress.rows = "fitting", [Row("groups", len(split.labels))]
+
+    def take(self, results: Generator[list[Group], None, None], refresh: Callable[[], None]) -> None:
+        shown, due = 0.0, time.monotonic() + keeping.CHECKPOINT_SECONDS
+        try:
+            for groups in results:
+                self._groups += groups
+                self.progress.rows[0].done = len(self._groups)
+                if (now := time.monotonic()) > shown + _REFRESH_SECONDS:
+                    shown = now
+                    refresh()
+                if now > due:
+                    self._save()
+                    due = now + max(keeping.CHECKPOINT_SECONDS, (time.monotonic() - now) / _SAVING_SHARE)
+        except BaseException:
+            results.close()
+            if path := self._save():
+                _log.warning("Saved the first %s groups as %s.", f"{len(self._groups):,}", path)
+            raise
+
+    def combined(self, last: bool) -> Fit:
+        if not any(group.run for group in self._groups):
+            raise _all_failed(self._split, self._groups[0].failure)
+        groups = [
+            replace(each, variables=each.variables if last else dict(each.variables)) for each in self._groups
+        ]
+        seconds = time.perf_counter() - self._began
+        return self._combine(self._split.name, groups, len(self._split.labels), seconds=seconds)
+
+    def _save(self) -> Path | None:
+        try:
+            if self._place.is_allowed and any(group.run for group in self._groups):
+                return self._place.write(self.combined(last=False))
+        except FitFileError as error:
+            _log.warning("The groups so far could not be saved: %s", error.message)
+        return None
+
+
+def _all_failed(split: Split, first: str) -> BmodError:
+    return BmodError(f"no group could be fitted. For {split.name} {split.labels[0]}: {first}")
+
+
+class _Fitter:
+    """Fits groups by their numbers, here or on a worker."""
+
+    def __init__(self, source: Source, sources: Sources, by: str, request: Request) -> None:
+        self._source, self._request, self._code = source, request, SharedCode()
+        self._is_short = is_short_form(source)
+        self._program: Program | None = None
+        if self._is_short:  # Tables are joined while they still have all their rows.
+            outline = outline_of(source)
+            keys = [outline.header(name) for name in outline.data if name in outline.indices]
+            sources = joined(sources, [by, *keys], [*map(outline.header, outline.data)])
+        else:
+            self._program = analyse(source, None, None).program  # Its warnings are no one group's.
+        self.split = Split(sources, by)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {
+            "_program": None,
+            "_request": replace(self._request, init=without_file(self._request.init)),
+        }
+
+    def check(self, place: Place) -> None:
+        """Reads the columns that the model needs, and refuses at once a run that cannot work."""
+        failures, sizes, plan = [], self.split.sizes, self._request.plan
+        for group in range(len(sizes)):
+            try:
+                subject, _ = self._subject(group)
+                break
+            except BmodError as error:
+                failures.append(str(error))
+        else:
+            raise _all_failed(self.split, failures[0])
+        kept = KeptOutputs(subject, self._request.dropped(subject.compiled.outputs)).kept
+        for name, (shape, kind) in kept.items():
+            per_row = shape[:1] == (sizes[group],)
+            kept[name] = ((int(sizes.sum()), *shape[1:]) if per_row else (len(sizes), *shape)), kind
+        memory.refuse_too_many(kept, plan, memory.room() // 2)  # Combining takes a second copy.
+        place.expect(plan.draws * memory.draw_size(kept, plan.chains))
+
+    def __call__(self, groups: list[int]) -> list[Group]:
+        return [self._fit(group) for group in groups]
+
+    def _fit(self, group: int) -> Group:
+        label, request = self.split.labels[group], self._request
+        # From its label, so that a group's draws do not depend on which others there are.
+        seed = request.plan.seed << 32 | zlib.crc32(label.encode())
+        try:
+            subject, remarks = self._subject(group)
+            fit = Fitting(subject, replace(request, plan=replace(request.plan, seed=seed)), threads=1).alone()
+        except OptionError:
+            raise
+        except BmodError as error:
+            return Group(label, failure=str(error))
+        return Group.of(label, fit, remarks)
+
+    def _subject(self, group: int) -> tuple[Subject, list[str]]:
+        sources = self.split.sources(group)
+        with _catching:
+            if not (self._is_short or self._program):
+                self._program = restore(self._source, {}, {}, {}).program
+        with _catching, warnings.catch_warnings(record=True, action="always", category=BmodWarning) as caught:
+            if self._program:
+                blocks, program, data = None, self._program, cast("Data | Bound", sources)
+            else:
+                blocks, program, data, _ = analyse(self._source, sources, None)
+            bound = bind_program(program, data)
+        counts = {self.split.sizes[group], *map(len, bound.labels.values())}
+        compile = partial(self._code.compile, blocks, counts)
+        remarks = [str(each.message) for each in caught if each.category is BmodWarning]
+        return Subject(self._source, program, bound, self._request.plan.seed, compile), remarks
