@@ -7,7 +7,6 @@ from pathlib import Path
 
 from bmod import BmodWarning
 from bmod.analysis import Analysed, analyse
-from bmod.compiler.checking import typed
 from bmod.compiler.checking.traversal import Node, walk
 from bmod.data import NoDataError
 from bmod.grammar import ast
@@ -42,17 +41,13 @@ class Document:
 
     @cached_property
     def checked_nodes(self) -> list[Node]:
-        """Of the block form, parents first, with those of the functions that it calls."""
+        """Of the block form, parents first."""
         if self.is_short or not isinstance(self.analysis, Analysed):
             return []
-        bodies = [body for name, body in vars(self.analysis.program).items() if name != "warnings"]
-        nodes, seen = [], set()
-        for node in (node for body in bodies for node in walk(body)):
-            nodes.append(node)
-            if isinstance(node, typed.UserCall | typed.FunctionName) and node.function not in seen:
-                seen.add(node.function)
-                bodies.append(node.function.body)
-        return nodes
+        program = self.analysis.program
+        bodies = [program.data, program.transformed_data, program.parameters, program.transformed_parameters]
+        bodies += [program.model, program.generated_quantities, *(each.body for each in program.functions)]
+        return [node for body in bodies for node in walk(body)]
 
     @cached_property
     def tree(self) -> ast.Node:

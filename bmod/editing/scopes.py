@@ -1,4 +1,4 @@
-"""Which names mean what at a place in a program. It needs only the syntax, so a wrong type does not matter."""
+"""Which names mean what at a place in a program. It needs only the syntax, not the types."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

@@ -67,7 +67,7 @@ def _log_integral(log_f: Callable[[Expr], Expr]) -> Expr:
     result, start, width, tries, whole = LogSum(), cell(0.0), cell(1.0), cell(0), cell(_NOTHING)
     with repeat() as going:
         left, step = start[()], minimum(width[()], 1 - start[()])
-        panel, rival = _panel(lambda x: log_f(left + step * x) + log(step), table)  # noqa: B023
+        panel, rival = _panel(lambda x: log_f(left + step * x) + log(step), table)
         whole[()] = scale = maximum(whole[()], detach(panel))
         error = abs(exp(detach(panel) - scale) - exp(detach(rival) - scale))
         is_rough = error > _TOLERANCE + 1e-14 * abs(scale)
