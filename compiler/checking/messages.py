@@ -24,7 +24,7 @@ _REMOVED = {
     "binomial_coefficient_log": "lchoose",
 }
 _LEFT_OUT = {  # Stan's own functions, by the pattern of their names.
-    r"dae(_tol)?|laplace_(marginal|latent)\w*|generate_laplace_options|wiener(_l\w+)?": (
+    r"dae(_tol)?|laplace_(marginal|latent)\w*|generate_laplace_options": (
         "Stan has it, but it is not supported yet"
     ),
     r"integrate_1d_gauss_kronrod(_tol)?|student_t_qf": "it is newer than Stan 2.39",

@@ -4,97 +4,92 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from ...ir import Expr, apply, branch, floor, integer, lift, loop, maximum, minimum, real, select, when
-from ...types import MATRIX
+from ...ir import Expr, apply, cell, integer, lift, loop, maximum, real, repeat, select, when
+from ...types import MATRIX, VECTOR
 from .elementary import polar
 from .numbers import Complex, Complexes, complex_function, complex_vector, either, tabulated
 
-Signal = Callable[[Expr], Complex]
+
+def _power_of_two(size: Expr) -> Expr:
+    """The least that is at least the size."""
+    return integer(lift(2.0) ** apply("ceil", apply("log2", maximum(size, 1))))
 
 
-def _whole_times(k: Expr, span: Expr) -> Expr:
-    """`k` over a power of two, rounded down. Reals do this in SIMD, which cannot divide integers."""
-    return integer(floor(real(k) * (1 / real(span))))
+class _Plan:
+    """The transform of signals of length n. Its tables depend on n alone, so they move to `prepare`.
 
+    A power of two takes Stockham's algorithm. Any other length takes Bluestein's: as 2jk is
+    j^2 + k^2 - (k - j)^2, the transform is a convolution with a chirp, which a longer transform does.
+    """
 
-def _power_of_two(exponent: Expr) -> Expr:
-    return integer(lift(2.0) ** exponent)
+    def __init__(self, n: Expr) -> None:
+        self.n, self.is_padded = n, (n > 0) & _power_of_two(n).ne(n)
+        size = self.size = _power_of_two(select(self.is_padded, 2 * n - 1, n))
+        self.half = apply("quotient", size, 2)
+        self.twiddles = complex_vector(self.half, lambda k: polar(lift(1.0), -2 * math.pi * k / size))
+        self.chirp, self.kernel = Complexes.new(VECTOR, n), Complexes.new(VECTOR, size)
+        with when(self.is_padded):
+            self.chirp.fill(lambda k: polar(lift(1.0), -math.pi * _remainder(k * k, 2 * n) / n))
+        with when(self.is_padded):
+            both_ways = Complexes.new(VECTOR, size)
+            for k in loop(n):
+                both_ways.add(self.chirp[k].conj(), k)
+            for k in loop(n - 1):
+                both_ways.add(self.chirp[k + 1].conj(), size - 1 - k)
+            self._in_place(both_ways)
+            self.kernel.fill(lambda k: both_ways[k] / size)
 
-
-class _Radix2:
-    """Stockham's transform, of the least power of two that is at least a given size."""
-
-    def __init__(self, size: Expr) -> None:
-        self.stages = integer(apply("ceil", apply("log2", maximum(size, 1))))
-        self.size = _power_of_two(self.stages)
-        self.half = apply("quotient", self.size, 2)
-        self.twiddles = complex_vector(self.half, lambda k: polar(lift(1.0), -2 * math.pi * k / self.size))
-
-    def __call__(self, signal: Signal) -> Complexes:
-        x = complex_vector(self.size, signal)
-        for stage in loop(self.stages):
-            self._butterflies(x, _power_of_two(stage))
+    def __call__(self, signal: Callable[[Expr], Complex]) -> Complexes:
+        """The first n elements are the spectrum."""
+        x = Complexes.new(VECTOR, self.size)
+        for k in loop(self.n):
+            value = signal(k)
+            x[k] = either(self.is_padded, value * self.chirp[k], value)
+        self._in_place(x)
+        with when(self.is_padded):
+            self._in_place(x.fill(lambda k: (x[k] * self.kernel[k]).conj()))
+            for k in loop(self.n):
+                x[k] = x[k].conj() * self.chirp[k]
         return x
 
-    def _butterflies(self, x: Complexes, span: Expr) -> None:
-        mixed = Complexes.new(MATRIX, self.half, 2)
-        for k in loop(self.half):
-            a, b = x[k], x[k + self.half]
-            mixed[k, 0], mixed[k, 1] = a + b, (a - b) * self.twiddles[_whole_times(k, span) * span]
-        # Runs of sums and of differences take turns.
-        for k in loop(self.size):
-            run, pair = _whole_times(k, span), _whole_times(k, 2 * span)
-            x[k] = mixed[k - (run - pair) * span, run - 2 * pair]
-
-
-def _transform(n: Expr, count: Expr, read: Callable[[Expr, Expr], Complex]) -> Complexes:
-    """A matrix whose row j is the transform of `read(j, .)`, for `count` signals of length n."""
-    result = Complexes.new(MATRIX, count, n)
-
-    def directly() -> None:
-        for j in loop(count):
-            spectrum = direct(partial(read, j))
-            for k in loop(n):
-                result[j, k] = spectrum[k]
-
-    def by_convolution() -> None:
-        """Bluestein's: since 2jk = j^2 + k^2 - (k - j)^2, it is a convolution with a chirp."""
-        padded = _Radix2(2 * n - 1)
-        size = padded.size
-        chirp = complex_vector(n, lambda k: polar(lift(1.0), -math.pi * _remainder(k * k, 2 * n) / n))
-        kernel = padded(_padded(n, lambda k: chirp[k].conj(), lambda k: minimum(k, size - k)))
-        for j in loop(count):
-            spectrum = padded(_padded(n, lambda k: read(j, k) * chirp[k], lambda k: k))  # noqa: B023
-            convolved = padded(lambda k: (spectrum[k] * kernel[k]).conj())  # noqa: B023
-            for k in loop(n):
-                result[j, k] = convolved[k].conj() * (chirp[k] / size)
-
-    with when(n > 0):
-        direct = _Radix2(n)
-        branch(direct.size.eq(n), directly, by_convolution)
-    return result
+    def _in_place(self, x: Complexes) -> None:
+        reach = cell(1, "span")
+        with when(self.half > 0), repeat() as going:  # A counted loop would be unrolled, at great length.
+            span, mixed = reach[()], Complexes.new(VECTOR, self.size)
+            reach[()], going[()] = 2 * span, span < self.half
+            # Runs of sums and of differences take turns. Added, so that the iterations are independent.
+            for run in loop(apply("quotient", self.half, span)):
+                twiddle = self.twiddles[start := run * span]
+                for k in loop(span):
+                    a, b = x[start + k], x[start + k + self.half]
+                    mixed.add(a + b, 2 * start + k)
+                    mixed.add((a - b) * twiddle, 2 * start + span + k)
+            x.fill(mixed.__getitem__)
 
 
 def _remainder(a: Expr, b: Expr) -> Expr:
     return a - apply("quotient", a, b) * b
 
 
-def _padded(n: Expr, signal: Signal, place: Callable[[Expr], Expr]) -> Signal:
-    """The signal at each place, and zero at one beyond its end."""
-    return lambda k: either(place(k) < n, signal(select(place(k) < n, place(k), 0)), Complex(0.0))
+def _of_columns(x: Complexes) -> Complexes:
+    """The transform of each column, as a row."""
+    (n, count), result = x.shape, Complexes.new(MATRIX, *x.shape[::-1])
+    plan = _Plan(n)
+    for j in loop(count):
+        spectrum = plan(lambda k: x[k, j])  # noqa: B023
+        for k in loop(n):
+            result[j, k] = spectrum[k]
+    return result
 
 
 @complex_function("complex_vector -> complex_vector")
 def fft(x: Complexes) -> Complexes:
-    spectrum = _transform(x.shape[0], lift(1), lambda _, k: x[k])
-    return complex_vector(x.shape[0], lambda k: spectrum[0, k])
+    return complex_vector(x.shape[0], _Plan(x.shape[0])(x.__getitem__).__getitem__)
 
 
 @complex_function("complex_matrix -> complex_matrix")
 def fft2(x: Complexes) -> Complexes:
-    for _ in range(2):  # Each round transforms the columns, and transposes.
-        x = _transform(*x.shape, lambda j, k, x=x: x[k, j])  # type: ignore[misc]
-    return x
+    return _of_columns(_of_columns(x))
 
 
 def _inverse(forward: Callable[[Complexes], Complexes], x: Complexes) -> Complexes:

@@ -49,7 +49,7 @@ def _partwise(build: Build, *arguments: Value) -> Any:
     )
 
 
-def bilinear(build: Build, a: Compound, b: Compound) -> tuple[Value, Value]:
+def _bilinear(build: Build, a: Compound, b: Compound) -> tuple[Value, Value]:
     """Four real products, or two if one side is real."""
     (a_re, a_im), (b_re, b_im) = a.stored().members, b.stored().members
     if is_zero(a_im) or is_zero(b_im):
@@ -63,7 +63,7 @@ def bilinear(build: Build, a: Compound, b: Compound) -> tuple[Value, Value]:
 def _inner_product(build: Build, a: Compound, b: Compound) -> tuple[Value, Value]:
     """Stan conjugates the first of two vectors, but not of two arrays."""
     re, im = a.members
-    return bilinear(build, a if a.type.dims else Compound(a.type, (re, mapped(operator.neg, im))), b)
+    return _bilinear(build, a if a.type.dims else Compound(a.type, (re, mapped(operator.neg, im))), b)
 
 
 def _squared_moduli(build: Build, z: Compound) -> Value:
@@ -80,7 +80,7 @@ def _measured(build: Build, whole: Compound) -> Any:
 
 for _names, _how in (
     (_LINEAR, _partwise),
-    (_BILINEAR, bilinear),
+    (_BILINEAR, _bilinear),
     ("dot_product", _inner_product),
     ("dot_self columns_dot_self rows_dot_self", _squared_moduli),
     ("rows cols", _measured),

@@ -8,17 +8,14 @@ import math
 from collections.abc import Callable
 
 from ...ir import Expr, cell, detach, loop, maximum, select, sqrt
-from ...types import COMPLEX_MATRIX, MATRIX
+from ...types import MATRIX
 from ..algebra import matrix_product, require_conformable
-from ..arrays import Array
-from ..compounds import Compound
+from ..arrays import Array, matrix
 from ..domains import FINITE, check_within
 from ..scalars import hypot
-from ..shapes import as_matrix, square_size
-from ..slices import append_col, append_row
-from ..systems import mdivide_right
+from ..shapes import as_matrix, square_size, transpose
+from ..systems import mdivide_left
 from .elementary import modulus
-from .lifted import bilinear
 from .numbers import (
     Complex,
     Complexes,
@@ -33,30 +30,51 @@ EPSILON = 2.0**-52
 _SAME = 1e-13  # Eigenvalues this close, in a matrix of unit scale, count as one.
 
 
+def stacked(b: Complexes) -> Array:
+    """A real matrix with two rows for each: the real parts, and below them the imaginary ones."""
+    result = Array.new(MATRIX, 2 * b.shape[0], b.shape[1], fill=0)
+    for i, j in b.re.indices():
+        result.add(b.re[i, j], 2 * i, j)  # Added, so that the iterations are independent.
+        result.add(b.im[i, j], 2 * i + 1, j)
+    return result
+
+
+def unstacked(x: Array, rows: Expr, columns: Expr, step: int = 1) -> Complexes:
+    x = x.stored()
+    return Complexes(*(matrix(rows, columns, lambda i, j, k=k: x[2 * i + k, step * j], True) for k in (0, 1)))
+
+
+def embedded(a: Complexes) -> Array:
+    """The real matrix that does to stacked columns what `a` does to complex ones."""
+    result = Array.new(MATRIX, 2 * a.shape[0], 2 * a.shape[1], fill=0)
+    for i, j in a.re.indices():
+        for k, z in enumerate((own := a[i, j], own.times_i())):
+            result.add(z.re, 2 * i, 2 * j + k)
+            result.add(z.im, 2 * i + 1, 2 * j + k)
+    return result
+
+
 def times(a: Complexes, b: Complexes) -> Complexes:
-    re, im = bilinear(matrix_product, *(Compound(COMPLEX_MATRIX, (each.re, each.im)) for each in (a, b)))
-    assert isinstance(re, Array) and isinstance(im, Array)
-    return complex_matrix(*re.shape, lambda i, j: Complex(re[i, j], im[i, j]))
+    """By one real product, which makes less code than four."""
+    return unstacked(matrix_product(embedded(a), stacked(b)), a.shape[0], b.shape[1])
+
+
+def transposed(a: Complexes) -> Complexes:
+    return Complexes(transpose(as_matrix(a.re)), transpose(as_matrix(a.im)))
 
 
 def adjoint(a: Complexes) -> Complexes:
-    return complex_matrix(*a.shape[::-1], lambda i, j: a[j, i].conj())
+    return transposed(Complexes(a.re, Array(MATRIX, a.shape, lambda i, j: -a.im[i, j], a.im.cheap)))
 
 
 @complex_function("complex_row_vector, complex_matrix -> complex_row_vector", name="mdivide_right")
 @complex_function("complex_matrix, complex_matrix -> complex_matrix", name="mdivide_right")
-def right_quotient(b: Complexes, a: Complexes) -> tuple[Array, ...]:
-    """As a real system of twice the size."""
-    n = square_size(a.re)
+def right_quotient(b: Complexes, a: Complexes) -> Complexes:
+    square_size(a.re)
     require_conformable(b.re, a.re)
-    minus_im = Array(MATRIX, a.shape, lambda i, j: -a.im[i, j])
-    system = append_row(append_col(a.re, a.im), append_col(minus_im, a.re))
-    both = mdivide_right(append_col(as_matrix(b.re), as_matrix(b.im)), system)
-
-    def half(first: Expr) -> Array:
-        return Array(b.re.type, b.shape, lambda *at: both[at[0] if at[1:] else 0, first + at[-1]], both.cheap)
-
-    return half(0 * n), half(n)
+    sides = transposed(b)
+    x = transposed(unstacked(mdivide_left(embedded(transposed(a)), stacked(sides)), *sides.shape))
+    return x if b.shape[1:] else complex_vector(b.shape[0], lambda j: x[0, j])
 
 
 def normalised(a: Complexes) -> tuple[Complexes, Expr]:

@@ -101,6 +101,10 @@ class Complexes:
     def __setitem__(self, index: Scalar | tuple[Scalar, ...], value: Complex) -> None:
         self.re[index], self.im[index] = value.re, value.im
 
+    def add(self, value: Complex, *index: Scalar) -> None:
+        self.re.add(value.re, *index)
+        self.im.add(value.im, *index)
+
     def fill(self, element: Callable[..., Complex]) -> Complexes:
         for index in self.re.indices():
             self[index] = element(*index)

@@ -1,7 +1,7 @@
 """The singular value decomposition of a complex matrix, by Jacobi's one-sided method."""
 
-from ...ir import Buffer, Expr, apply, cell, lift, loop, maximum, minimum, repeat, select, total, when
-from ..arrays import Array, matrix, vector
+from ...ir import Buffer, Expr, cell, lift, loop, maximum, minimum, repeat, select, total, when
+from ..arrays import Array, vector
 from ..decompositions import thin_q
 from ..reductions import root
 from ..scalars import hypot
@@ -11,12 +11,14 @@ from .matrices import (
     above_identity,
     adjoint,
     decomposition,
+    embedded,
     following,
     normalised,
     oriented,
     rotate_columns,
     rotation,
     times,
+    unstacked,
 )
 from .numbers import Complex, Complexes, complex_matrix, complex_total, complex_vector, either
 
@@ -55,7 +57,7 @@ def _right_vectors(tall: Complexes) -> Complexes:
 
 
 def _left_vectors(images: Complexes, values: Array) -> Complexes:
-    """The images made orthonormal, by the real QR of each beside i times itself."""
+    """The images made orthonormal: the real QR of an embedded matrix is its embedded QR."""
     rows, k = images.shape
 
     def filled(i: Expr, j: Expr) -> Complex:
@@ -63,16 +65,7 @@ def _left_vectors(images: Complexes, values: Array) -> Complexes:
         is_null = values[j] <= 16 * EPSILON * k * values[0]
         return either(is_null, polar(lift(1.0), 1.0 * (i + 1) * (i + 1) * (j + 1)), images[i, j])
 
-    columns = complex_matrix(rows, k, filled)
-
-    def embedded(i: Expr, j: Expr) -> Expr:
-        pair = apply("quotient", j, 2)
-        z = columns[select(i < rows, i, i - rows), pair]
-        z = either(j.eq(2 * pair), z, z.times_i())
-        return select(i < rows, z.re, z.im)
-
-    q = thin_q(matrix(2 * rows, 2 * k, embedded))
-    return complex_matrix(rows, k, lambda i, j: Complex(q[i, 2 * j], q[rows + i, 2 * j]))
+    return unstacked(thin_q(embedded(complex_matrix(rows, k, filled))), rows, k, step=2)
 
 
 def svd(a: Complexes) -> tuple[Complexes, Array, Complexes]:

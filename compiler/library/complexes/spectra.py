@@ -7,6 +7,7 @@ from ...ir import Expr, apply, branch, cell, check, loop, loops, maximum, repeat
 from ...ir.builder import site
 from ...types import MATRIX
 from ..algebra import TOLERANCE
+from ..arrays import vector
 from ..compounds import is_zero
 from ..shapes import square_size
 from .elementary import sqrt_
@@ -124,17 +125,14 @@ def eigendecompose(a: Complexes) -> tuple[Complexes, Complexes]:
             is_equal, is_coupled = gap.extent() <= _ROUNDING * n, pull.extent() > _ROUNDING * n
             own[i, j] = either(is_equal & ~is_coupled, _ZERO, pull / either(is_equal, Complex(EPSILON), gap))
     vectors = times(u, own)
-    for j in loop(n):
-        length = sqrt(total(n, lambda i: vectors[i, j].norm()))  # noqa: B023
-        for i in loop(n):
-            vectors[i, j] = vectors[i, j] / length
+    lengths = vector(n, lambda j: sqrt(total(n, lambda i: vectors[i, j].norm()))).copy()
 
     def value(i: Expr) -> Complex:
         """Rounding must not put a real eigenvalue of a real matrix on either side of a branch cut."""
         is_real = (abs(t.im[i, i]) <= _ROUNDING * n) & is_zero(a.im)
         return Complex(t.re[i, i], select(is_real, 0.0, t.im[i, i])) * scale
 
-    return oriented(vectors), complex_vector(n, value)
+    return oriented(complex_matrix(n, n, lambda i, j: vectors[i, j] / lengths[j])), complex_vector(n, value)
 
 
 def eigendecompose_sym(a: Complexes) -> tuple[Complexes, Complexes]:
