@@ -26,8 +26,8 @@ class ModelTarget:
         engine: Engine,
         without_jacobian: Callable[[], CompiledModel],
         bound: Bound,
-        init: Init | None = None,
-        own_rows: OwnRows | None = None,
+        init: Init | None,
+        own_rows: OwnRows,
     ) -> None:
         self._own_rows = own_rows
         self.dim, self.init, self._bound = compiled.dim, init, bound
@@ -63,7 +63,7 @@ class ModelTarget:
         }
 
     def predictive(self, x: Array, samples: int, rng: Generator) -> dict[str, Predictive]:
-        return self._own_rows.at(x, samples, rng) if self._own_rows else {}
+        return self._own_rows.at(x, samples, rng)
 
     def map(self, function: Callable[[Target, T], R], items: Iterable[T]) -> list[R]:
         return [function(self, item) for item in items]

@@ -60,7 +60,7 @@ class Minibatch(NamedTuple):
 
 
 class Predictive(NamedTuple):
-    """What one position says of an outcome. The last axes are the outcome's own, and NaN where it is missing."""
+    """What one position says of an outcome. The last axes are the outcome's own, with NaN for a gap."""
 
     observed: Array  # Classes count from 0.
     mean: Array

@@ -1,13 +1,11 @@
-"""One network of several: its start, and its training as a task that can run anywhere."""
+"""One network of several, and its training as a task that can run anywhere."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from bmod.plugins import Array, Target
 from bmod.plugins.kernels import Model
-from bmod.plugins.starts import starting_point
 
 from .adam import ROUND, Masks, Places, Rows, Scratch, State, train
 from .layout import Layout
@@ -31,21 +29,6 @@ class Round(NamedTuple):
     rate: float
     dropout: float
     emphasised: bool  # Whether rows are weighted by the noise that the member sees in them.
-
-
-def new_member(target: Target, layout: Layout, held_out: Places, rng: Generator) -> Member:
-    prior, weights = target.minibatch(1).native, slice(layout.weights)
-    base = np.zeros(layout.dim)
-    if not np.isfinite(prior.value_and_grad(base)[0]):
-        base[layout.weights :] = starting_point(target, rng, 1)[layout.weights :]
-    nearby = base + 1e-3 * (np.arange(layout.dim) < layout.weights)
-    precision = np.zeros(layout.dim)
-    precision[weights] = 1e3 * (prior.value_and_grad(base)[1] - prior.value_and_grad(nearby)[1])[weights]
-    spreads = layout.spreads(rng)
-    spreads /= np.sqrt(np.maximum(precision * spreads**2, 1))  # Never wider than the prior.
-    anchor = spreads * rng.standard_normal(layout.dim)
-    x = target.init(base + anchor, rng) if target.init else base + anchor
-    return Member(x, layout.scales, precision * anchor, held_out)
 
 
 def trained(target: Target, task: tuple[Member, Round, int]) -> Member:

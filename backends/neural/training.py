@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bmod.plugins import Array, OptionError, Target
+from bmod.plugins import Array, BmodError, OptionError, Target
 
 from . import TrainingOptions
 from .calibration import Calibrated, calibrated
 from .layout import Layout
-from .members import Member, Round, new_member, trained
+from .members import Member, Round, trained
 from .scores import Fold
+from .start import Start
 
-_HELD_OUT, _MOST_HELD_OUT = 0.1, 1000  # For each fold: a share of the rows, and a number.
+_HELD_OUT, _SAMPLE = 0.1, 10_000  # Each fold is this share of a sample of at most so many rows.
 _ROUNDS, _SHORTEST = 7, 50
 _EPOCHS, _LEAST_STEPS, _MOST_STEPS = 240, 16_000, 128_000  # In all, unless the epochs are given.
 _PATIENCE = 2
@@ -65,8 +66,12 @@ class Training:
     ) -> None:
         """`per_fold` members hold out the same rows, which then score their mixture."""
         self._target, self._rate, self._per_fold, self._rng = target, options.learning_rate, per_fold, rng
-        self.layout, self.rows, self.evaluations = Layout(target), target.minibatch(1).total, 0
-        size = min(math.ceil(_HELD_OUT * self.rows), _MOST_HELD_OUT)
+        self.layout, self.rows, self.evaluations = Layout(target), _row_count(target), 0
+        sample = target.minibatch(min(self.rows, _SAMPLE))
+        sample.rows[:], sample.weights[:] = rng.permutation(self.rows)[:_SAMPLE], self.rows / len(sample.rows)
+        start = Start(target, self.layout, sample, rng)
+        observed = sample.rows[sample.log_likelihoods(start.x) != 0]  # A missing outcome has no term.
+        size = math.ceil(_HELD_OUT * len(observed))
         if (own := self.rows - size) < (options.batch_size or 1):
             raise OptionError(f"batch_size is {options.batch_size}, but only {own} rows are left to train on")
         self.batch_size = options.batch_size or min(own, 32 if own < 4000 else 64 if own < 40_000 else 128)
@@ -74,9 +79,8 @@ class Training:
         total = (options.epochs or _EPOCHS) * self.steps_per_epoch
         self.lengths = _lengths(round(total if options.epochs else np.clip(total, _LEAST_STEPS, _MOST_STEPS)))
 
-        order = rng.permutation(self.rows)
-        folds = (order.take(np.arange(size) + k // per_fold * size, mode="wrap") for k in range(members))
-        fresh = [new_member(target, self.layout, rows, rng) for rows in folds]
+        folds = (observed.take(np.arange(size) + k // per_fold * size, mode="wrap") for k in range(members))
+        fresh = [start.member(rows) for rows in folds]
         # Steps of no length measure the scales of the other parameters.
         self._first = self._trained(fresh, Round(_SHORTEST, self.batch_size, 0, 0, False))
 
@@ -112,6 +116,13 @@ class Training:
         return self._target.map(
             trained, [(each, plan, seed) for each, seed in zip(members, seeds, strict=True)]
         )
+
+
+def _row_count(target: Target) -> int:
+    try:
+        return target.minibatch(1).total
+    except BmodError as error:
+        raise BmodError(error.message, error.span, "--backend nuts takes all the rows at once") from None
 
 
 def _lengths(total: int) -> list[int]:

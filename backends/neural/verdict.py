@@ -35,10 +35,11 @@ def judged(target: Target, training: Training, course: Course, draws: int, rng: 
     epochs, held_out = stage.steps / training.steps_per_epoch, len(stage.result.scores)
     folds = [fold._replace(positions=calibration.apply(fold.positions)) for fold in stage.folds]
     (judgements,) = target.map(_judgements, [(folds, training.rows, int(rng.integers(2**63)))])
+    members = f"{len(stage.members)} member{'s' * (len(stage.members) > 1)}"
     dropout = f", dropout {course.dropout:g}" * bool(course.dropout)
+    length = f"{epochs:,.{int(epochs < 10)}f} epochs in batches of {training.batch_size}"
     findings = [
-        f"Training: {len(stage.members)} member{'s' * (len(stage.members) > 1)}{dropout}, {epochs:,.3g} epochs "
-        f"in batches of {training.batch_size}{', stopped early' * (stage.steps < sum(training.lengths))}.",
+        f"Training: {members}{dropout}, {length}{', stopped early' * (stage.steps < sum(training.lengths))}.",
         f"On {held_out:,} held-out rows: negative log density {-stage.score:.3f} a row.",
         *(f"  {name}: {each.words}." for name, each in judgements.items()),
     ]
@@ -52,7 +53,7 @@ def judged(target: Target, training: Training, course: Course, draws: int, rng: 
         "held_out": {name: each.figures for name, each in judgements.items()},
     }
     doubts = (*_of_training(course), *(d for name, each in judgements.items() for d in _too_sure(name, each)))
-    extras = {"calibration": each.curve for each in [*judgements.values()][:1]}
+    extras = {"calibration": next(iter(judgements.values())).curve} if judgements else {}
     positions = calibration.apply(training.draws(stage.members, course.dropout, draws))
     return Approximated(positions, Report(doubts, choices, training.evaluations, tuple(findings)), extras)
 
@@ -88,8 +89,8 @@ def _too_sure(name: str, judgement: _Judgement) -> Iterator[Doubt]:
     shortfall = stated - share - 2 * math.sqrt(stated * (1 - stated) / len(judgement.came_true))
     if shortfall > _SHORTFALL:
         yield Doubt(
-            f"The fit is too sure of '{name}': {judgement.claim} should hold for {stated:.0%} of the held-out "
-            f"rows, and holds for {share:.0%}. Let the likelihood have more noise, or heavier tails.",
+            f"The fit is too sure of '{name}': {judgement.claim} should hold for {stated:.0%} of the "
+            f"held-out rows, and holds for {share:.0%}. Let the likelihood have more noise, or heavier tails.",
             severe=shortfall > _WORST_SHORTFALL,
         )
 
@@ -140,7 +141,7 @@ def _of_classes(observed: Array, probabilities: Array) -> _Judgement:
         [(probabilities[bins == k].mean(), came_true[bins == k].mean()) for k in np.unique(bins)]
     )
     accuracy, commonest = float(is_right.mean()), came_true.mean(axis=1).max()
-    words = f"{accuracy:.1%} right, with a mean confidence of {stated:.1%}; the commonest class is {commonest:.1%}"
+    words = f"{accuracy:.1%} right, against {commonest:.1%} for the commonest class; confidence {stated:.1%}"
     return _Judgement(
         {"accuracy": accuracy, "confidence": stated}, words, curve, "its choice", stated, is_right
     )
