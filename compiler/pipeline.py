@@ -25,6 +25,7 @@ from .passes import (
     split_among_threads,
     split_buffers,
     stage,
+    tile_products,
     vectorise,
 )
 
@@ -66,7 +67,7 @@ def density(
     shape = tuple(known.get(size, size) for size in position.shape)
     copy, adjoint = Buffer("x", float, shape), Buffer("d_x", float, shape)
     block = prune(_in_cells(simplify(late, known, {position: copy})), [target])
-    block = prune(simplify(hoist(block)), [target])
+    block = prune(simplify(hoist(tile_products(block, target))), [target])
     if gradient:
         block = differentiate(vectorise(block, width), copy, target, adjoint)
     block = split_among_threads(

@@ -47,7 +47,7 @@ def _dot(count: Expr, term: Callable[[Expr], Expr]) -> Expr:
     return _sum([term(lift(k)) for k in range(int(count.low))]) if _is_short(count) else total(count, term)
 
 
-def _groups(count: Expr, size: int) -> Iterator[list[Expr]]:
+def groups(count: Expr, size: int) -> Iterator[list[Expr]]:
     """Loop over the numbers below `count`, several at a time."""
     if _is_short(count):
         yield [lift(k) for k in range(int(count.low))]
@@ -73,12 +73,12 @@ def matmul(call: Primitive) -> None:
     # The innermost loop runs along the memory of `a`, and through several of its columns at once.
     for j in loop(columns):
         if flip_a:
-            for group in _groups(rows, 4):
+            for group in groups(rows, 4):
                 for k in loop(inner):
                     for i in group:
                         c.add(left(i, k) * right(k, j), j, i)
         else:
-            for group in _groups(inner, 8):
+            for group in groups(inner, 8):
                 for i in loop(rows):
                     c.add(_sum([left(i, k) * right(k, j) for k in group]), j, i)
 

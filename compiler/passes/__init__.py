@@ -12,6 +12,7 @@ from .split import split_buffers
 from .staging import stage
 from .sums import redirect_sums
 from .threads import split_among_threads
+from .tiles import tile_products
 from .vectorise import vectorise
 
 __all__ = [
@@ -28,5 +29,6 @@ __all__ = [
     "split_among_threads",
     "split_buffers",
     "stage",
+    "tile_products",
     "vectorise",
 ]

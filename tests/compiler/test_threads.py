@@ -80,6 +80,27 @@ def test_a_tall_regression_is_split_and_has_its_closed_form(columns):
     np.testing.assert_allclose(gradient, [*(y - expit(eta)) @ X, *np.bincount(g, y - expit(eta))], atol=1e-8)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y ~ normal(X * a, exp(X * b));",
+        "target += log_sum_exp(X * a) + dot_self(tanh(X * b) .* y);",
+        "vector[40] c = a; vector[N] m = X * c; c[1] = b[1]; y ~ cauchy(m, exp(sum(c)));",
+        "y ~ cauchy(tanh(X * b[1]) * a, 1);",
+    ],
+)
+def test_tall_products_are_taken_in_tiles(body):
+    rng = np.random.default_rng(0)
+    text = "data { int N; matrix[N, 40] X; vector[N] y; } parameters { vector[40] a; vector[40] b; }"
+    model = compiled(
+        f"{text} model {{ {body} }}", N=1301, X=rng.normal(size=(1301, 40)), y=rng.normal(size=1301)
+    )
+    x = rng.normal(size=80) / 10
+    with tiny_blocks():
+        found = same_on_any_threads(model.native(), x)
+    np.testing.assert_allclose(np.hstack(found), np.hstack(autograd.value_and_grad(model.log_joint)(x)), 1e-8)
+
+
 def test_a_small_model_is_not_split_and_starts_no_thread():
     entry, loops = split(regression(1000, 3)[0])
     before = helpers()
