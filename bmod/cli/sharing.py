@@ -11,7 +11,7 @@ import bmod
 from .backend_flags import DEFAULT_BACKEND, BackendCommand
 from .cluster import cluster_option
 from .group import FILE, cli, data_option, json_option, model_argument
-from .outcome import Status
+from .outcome import Status, refuse_replacing
 
 
 @cli.command()
@@ -22,8 +22,7 @@ def report(path: Path, output: Path | None, title: str | None) -> None:
     """Write one self-contained HTML page about a saved FIT."""
     fit = bmod.open_fit(path)
     output = output or path.with_suffix(".html")
-    if output.resolve() == path.resolve():
-        raise click.BadParameter(f"the report would replace the fit {path}", param_hint="--output")
+    refuse_replacing(output, path)
     click.echo(f"Saved as {click.format_filename(fit.report(output, title))}")
 
 

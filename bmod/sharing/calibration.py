@@ -82,7 +82,7 @@ def _run(
 ) -> _Ranked | BmodError:
     try:
         model = model.with_outcomes({name: trial.truth[name] for name in outcomes})
-        fit = model.sample(seed=trial.seed, threads=1, progress=False, **settings)
+        fit = model.sample(seed=trial.seed, threads=1, progress=False, output=False, **settings)
     except OptionError:
         raise
     except BmodError as error:
