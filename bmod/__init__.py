@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from .model import Model
     from .plugins import hookimpl
     from .results import Fit, open_fit
+    from .runs.groups import sample_by
+    from .runs.resuming import resume
     from .sharing.calibration import calibrate
     from .sharing.comparison import compare
     from .sharing.notebook import load_ipython_extension as load_ipython_extension
@@ -28,6 +30,8 @@ __all__ = [
     "hookimpl",
     "load",
     "open_fit",
+    "resume",
+    "sample_by",
 ]
 
 
@@ -45,6 +49,8 @@ _HOMES = {
     "hookimpl": "plugins",
     "Fit": "results",
     "open_fit": "results",
+    "resume": "runs.resuming",
+    "sample_by": "runs.groups",
     "calibrate": "sharing.calibration",
     "compare": "sharing.comparison",
     "load_ipython_extension": "sharing.notebook",

@@ -47,12 +47,17 @@ def analyse(source: Source, data: Data, path: Path | None) -> Analysed:
     return analysed
 
 
-def restore(source: Source, arrays: Arrays, axes: Mapping[str, Axes], labels: Labels) -> Analysed:
-    """The same again, from what its `Bound` held and a fit keeps. The result's data is a `Bound`."""
+def restore(
+    source: Source, arrays: Arrays, axes: Mapping[str, Axes], labels: Labels, summing: bool = True
+) -> Analysed:
+    """The same again, from what its `Bound` held and a fit keeps. The result's data is a `Bound`.
+
+    Without `summing`, the discrete unknowns of the short form are parameters.
+    """
     if not is_short_form(source):
         return _checked(source)._replace(data=Bound(dict(arrays), dict(axes), dict(labels)))
     outline = outline_of(source)
-    return _elaborate(outline, stored_columns(outline, arrays, labels))
+    return _elaborate(outline, stored_columns(outline, arrays, labels), summing)
 
 
 def stored_columns(outline: "Outline", arrays: Arrays, labels: Labels) -> Sources:
@@ -77,12 +82,12 @@ def _or_beside(data: Data, model: Path | None) -> Data:
     return data
 
 
-def _elaborate(outline: "Outline", sources: Sources) -> Analysed:
-    from .compiler.elaboration import Elaborated, elaborate
+def _elaborate(outline: "Outline", sources: Sources, summing: bool = True) -> Analysed:
+    from .compiler.elaboration import Elaborated, check_unsummed, elaborate
 
     def attempt() -> tuple[Elaborated, Program]:
-        result = elaborate(outline, sources)
-        return result, checking.check(result.program)
+        result = elaborate(outline, sources, summing)
+        return result, (checking.check if summing else check_unsummed)(result.program)
 
     result, program = with_plugins(attempt)
     axes = {name: tuple(axis and Axis(*axis) for axis in each) for name, each in result.axes.items()}

@@ -110,10 +110,14 @@ def indices(place: typed.Expression) -> Iterator[typed.Expression]:
         place = place.operand
 
 
-def calling(build: Callable[[], None], place: typed.Statement) -> typed.Statement:
+def standing_for(build: Callable[[], object], node: typed.Expression) -> typed.LibraryCall:
+    """An expression whose value is whatever `build` gives."""
+    return typed.LibraryCall(node.span, node.type, Overload("visit", (), str(node.type), build), ())
+
+
+def calling(build: Callable[[], object], place: typed.Statement) -> typed.Statement:
     """A statement whose IR is whatever `build` emits."""
-    call = typed.LibraryCall(place.span, VOID, Overload("visit", (), "void", build), ())
-    return typed.CallStatement(place.span, call)
+    return typed.CallStatement(place.span, standing_for(build, typed.Expression(place.span, VOID)))
 
 
 def written(node: Node) -> typed.Symbol | None:

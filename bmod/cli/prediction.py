@@ -9,7 +9,7 @@ import bmod
 
 from .cluster import cluster_option
 from .group import FILE, all_option, cli, data_option, json_option, model_argument
-from .outcome import show_json, tell
+from .outcome import refuse_replacing, show_json, tell
 
 
 @cli.command()
@@ -40,7 +40,7 @@ def predict(path: Path, data: tuple[Path, ...], output: Path | None, **settings:
     from bmod.results import check_writable
 
     output = output or path.with_name(f"{path.stem}-{data[0].stem}.csv")
-    _refuse_replacing(output, path, *data)
+    refuse_replacing(output, path, *data)
     check_ending(output)
     check_writable(output, "the predictions")
     fit = bmod.open_fit(path)
@@ -67,7 +67,7 @@ def simulate(
     from bmod.results.simulated import as_fit
 
     if output:
-        _refuse_replacing(output, model, *(data or [file_beside(model)]))
+        refuse_replacing(output, model, *(data or [file_beside(model)]))
         check_writable(output)
     fit = as_fit(bmod.load(model, data or None).simulate(**settings))
     saved = output and (fit.save(output) if output.suffix.lower() == ".nc" else fit.export(output)[0])
@@ -75,8 +75,3 @@ def simulate(
         return show_json(fit, saved)
     click.echo(f"{fit.run}\n\n{fit.summary().table() if all_rows else fit.summary()}")
     return click.echo(f"\nSaved as {click.format_filename(saved)}") if saved else None
-
-
-def _refuse_replacing(output: Path, *inputs: Path | None) -> None:
-    if output.resolve() in [path.resolve() for path in inputs if path]:
-        raise click.BadParameter(f"it would replace {output}, which is an input", param_hint="--output")

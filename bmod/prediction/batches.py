@@ -1,18 +1,18 @@
 """One outcome, measured on new rows a batch at a time."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bmod.compiler.observations import LEVELS, Measure, OnNewRows
-from bmod.grammar.errors import EvaluationError
+from bmod.compiler.observations import LEVELS, Measure, OnNewRows, Outcome
+from bmod.grammar.errors import CompileError, DataError, EvaluationError
 
 from .layout import Layout
-from .reading import Array, Rows
+from .reading import Array, Reader, Rows
 from .subject import Arrays, Subject
 
 _IN_THE_BATCH = re.compile(r"element \[1\] of |(?<=\w)\[1\](?=')|, where \w+ is 1$")
@@ -112,3 +112,21 @@ class Measurer:
         order = np.random.default_rng(0).permutation(self.count)[:, np.newaxis]
         levels = (np.arange(self.samples) + (order + 0.5) / self.count) / self.samples
         return self._compiled.evaluation.bind({**self.draws, LEVELS: levels})
+
+
+def window(subject: Subject, outcome: Outcome, draws: Arrays, count: int) -> Callable[[slice], Array] | None:
+    """The log density of some rows of the fit, taken as new rows. None if that would not be the same."""
+    measurer = Measurer(subject, outcome.name, ("log_density",), draws, count, 1, {}, is_large=True)
+    try:
+        if measurer.layout.is_latent or outcome.subject.type.rank > 1:
+            return None
+        rows, gaps = Reader(measurer.layout, subject.sources).read(measurer.needs, outcome.subject.name)
+    except (CompileError, DataError):
+        return None
+
+    def measure(some: slice) -> Array:
+        values = measurer(rows[some], np.random.default_rng(0))["log_density"]
+        values[:, gaps[some]] = np.nan
+        return values
+
+    return measure

@@ -14,6 +14,7 @@ from bmod.grammar.errors import BmodError, CompileError
 from bmod.plugins import OptionError
 from bmod.sampling import Executor, whole_number
 
+from .batches import window
 from .figures import collapsed
 from .predictor import Predictor
 from .reading import Array
@@ -21,42 +22,48 @@ from .results import Predictions
 from .subject import Arrays, Subject
 
 _MOST_AT_ONCE = 2**23  # Values.
+_MANY_ROWS = 20_000
 
 
 class Fitted:
     def __init__(self, subject: Subject, variables: Arrays, shape: tuple[int, int], seed: int) -> None:
         """Each of the `variables` begins with the axes in `shape`: the chains and their draws."""
         self.subject, self._shape, self._seed = subject, shape, seed
-        names = [node.symbol.name for node in subject.analysed.program.parameters]
-        if lacking := [name for name in names if name not in variables]:
-            raise BmodError(
-                f"the fit has no draws of the parameter '{lacking[0]}'",
-                hint="sample again, and keep every parameter",
-            )
-        self._variables = {name: variables[name] for name in names}
-        self._evaluation = cache(self._compile)
+        self._variables = variables
+        self._evaluation = cache(_compile)
+        self._windows: dict[tuple[Subject, Outcome, int], Callable[[slice], Array] | None] = {}
 
     def measure(
         self, measure: Measure, rows: slice, draws: int | None, seed: int | None = None
     ) -> dict[str, Array]:
         """For each outcome, as (chain, draw, row, ...)."""
-        (chains, length), given = self._thinned(draws)
-        rng, found = np.random.default_rng(self._seed if seed is None else seed), {}
-        for name, outcome in self.subject.observations.outcomes.items():
-            evaluation = self._evaluation(outcome, measure)
-            size = evaluation.size(measure)
-            step, is_large = max(1, _MOST_AT_ONCE // max(size, 1)), evaluation.is_large(chains * length)
-            result = np.empty(0)
-            for start in range(0, chains * length, step):
-                count = min(step, chains * length - start)
-                own = evaluation.bind({key: each[start : start + count] for key, each in given.items()})
-                part = evaluation.run(count, own, rng, is_large=is_large)[measure]
-                part = collapsed(part, keep=2) if measure == "log_density" else part
-                part = part[:, rows] if part.ndim > 1 else part
-                result = result if start else np.empty((chains * length, *part.shape[1:]))
-                result[start : start + count] = part
-            found[name] = result.reshape(chains, length, *result.shape[1:])
+        subject = self._suited(is_drawn=measure == "draw")
+        (chains, length), given = self._thinned(subject, draws)
+        rng = np.random.default_rng(self._seed if seed is None else whole_number("seed", seed, least=0))
+        found = {}
+        for name, outcome in subject.observations.outcomes.items():
+            values = (
+                self._by_window(subject, outcome, rows, chains * length, given)
+                if measure == "log_density"
+                else None
+            )
+            if values is None:
+                values = _by_draws(
+                    self._evaluation(subject, outcome, measure), measure, rows, chains * length, given, rng
+                )
+            found[name] = values.reshape(chains, length, *values.shape[1:])
         return found
+
+    def _by_window(
+        self, subject: Subject, outcome: Outcome, rows: slice, count: int, given: Arrays
+    ) -> Array | None:
+        """The log density of a few of very many rows, without the cost of the others, where that can be."""
+        key = subject, outcome, count
+        if rows == slice(None) or np.size(subject.arrays.get(outcome.subject.name)) < _MANY_ROWS:
+            return None
+        if key not in self._windows:
+            self._windows[key] = window(subject, outcome, given, count)
+        return (measure := self._windows[key]) and measure(rows)
 
     def predict(
         self,
@@ -71,12 +78,12 @@ class Fitted:
         if review_above is not None and not (isinstance(review_above, Real) and review_above >= 0):
             raise OptionError(f"review_above must be a number, 0 or more, but is {review_above!r}")
         sources = None if data is None else Sources(data, "the new data")
-        shape, given = self._thinned(draws)
+        shape, given = self._thinned(subject := self._suited(is_drawn=True), draws)
         seed = self._seed if seed is None else whole_number("seed", seed, least=0)
         done, failed = {}, {}
-        for name, outcome in self.subject.observations.outcomes.items():
+        for name, outcome in subject.observations.outcomes.items():
             try:
-                predictor = Predictor(self.subject, outcome, given, math.prod(shape), seed)
+                predictor = Predictor(subject, outcome, given, math.prod(shape), seed)
                 done[name] = predictor(sources, review_above, stretch, executor, threads)
             except (CompileError, MissingDataError) as error:
                 failed[name] = error
@@ -86,12 +93,27 @@ class Fitted:
             warnings.warn(f"'{name}' is not predicted: {cause}", BmodWarning, stacklevel=3)
         return Predictions(done, sources or self.subject.sources)
 
-    def _compile(self, outcome: Outcome, measure: Measure) -> Evaluation:
-        return self.subject.observations.on_own_rows(outcome, [measure], self.subject.arrays)
+    def _suited(self, is_drawn: bool) -> Subject:
+        """A discrete unknown stays summed out if each row has its own. If not, its draws are used."""
+        observations = self.subject.observations
+        try:
+            for outcome in observations.outcomes.values():
+                outcome.require_density()
+                if is_drawn:
+                    observations.has_moments(outcome)
+        except CompileError:
+            return self.subject.drawable
+        return self.subject
 
-    def _thinned(self, draws: int | None) -> tuple[tuple[int, int], Arrays]:
+    def _thinned(self, subject: Subject, draws: int | None) -> tuple[tuple[int, int], Arrays]:
         """About `draws` in all, evenly spaced in each chain, along one axis."""
-        chains, length = self._shape
+        names, (chains, length) = (
+            [node.symbol.name for node in subject.analysed.program.parameters],
+            self._shape,
+        )
+        if lacking := [name for name in names if name not in self._variables]:
+            hint = "sample again, and keep every parameter"
+            raise BmodError(f"the fit has no draws of the parameter '{lacking[0]}'", hint=hint)
         wanted = chains * length if draws is None else whole_number("draws", draws, least=1)
         shape = min(chains, wanted), min(length, math.ceil(wanted / chains))
         kept = (
@@ -99,5 +121,25 @@ class Fitted:
             if shape[1] == length
             else np.linspace(0, length, shape[1], endpoint=False).astype(int)
         )
-        arrays = {name: each[: shape[0], kept] for name, each in self._variables.items()}
+        arrays = {name: self._variables[name][: shape[0], kept] for name in names}
         return shape, {name: each.reshape(math.prod(shape), *each.shape[2:]) for name, each in arrays.items()}
+
+
+def _compile(subject: Subject, outcome: Outcome, measure: Measure) -> Evaluation:
+    return subject.observations.on_own_rows(outcome, [measure], subject.arrays)
+
+
+def _by_draws(
+    evaluation: Evaluation, measure: Measure, rows: slice, count: int, given: Arrays, rng: np.random.Generator
+) -> Array:
+    step, result = max(1, _MOST_AT_ONCE // max(evaluation.size(measure), 1)), np.empty(0)
+    for start in range(0, count, step):
+        own = evaluation.bind({name: each[start : start + step] for name, each in given.items()})
+        part = evaluation.run(min(step, count - start), own, rng, is_large=evaluation.is_large(count))[
+            measure
+        ]
+        part = collapsed(part, keep=2) if measure == "log_density" else part
+        part = part[:, rows] if part.ndim > 1 else part
+        result = result if start else np.empty((count, *part.shape[1:]))
+        result[start : start + step] = part
+    return result

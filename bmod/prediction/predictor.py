@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from bmod.compiler.checking import typed
 from bmod.compiler.observations import Measure, Outcome
 from bmod.data import Sources
 from bmod.grammar.errors import DataError, EvaluationError
@@ -36,15 +35,10 @@ class Predictor:
         self._draws, self._count = draws, count
         self.layout, observations = Layout(subject, outcome), subject.observations
         laws = observations.laws(outcome)
-        self._is_binary = all(law.is_binary and not law.site.truncation for law in laws)
-        self._has_classes = self._is_binary or all(law.has_classes for law in laws)
-        self._is_unordered = all(law.family.startswith("categorical") for law in laws)
-        self._has_moments = all(law.has_moments for law in laws)
-        # A parameter for each row is drawn afresh for a new one, and so is part of its noise.
-        sizes = (size for node in observations.parameters_of(outcome) for size in node.sizes)
-        self._is_latent = any(
-            isinstance(s, typed.Variable) and s.symbol.name in self.layout.rows for s in sizes
-        )
+        self._is_binary = bool(laws) and all(law.is_binary and not law.site.truncation for law in laws)
+        self._has_classes = self._is_binary or (bool(laws) and all(law.has_classes for law in laws))
+        self._is_unordered = self._has_classes and all(law.family.startswith("categorical") for law in laws)
+        self._has_moments = observations.has_moments(outcome)
 
     def __call__(
         self,
@@ -92,7 +86,9 @@ class Predictor:
     def _is_given(self, reader: Reader) -> bool:
         """Whether the new data has all that the outcome is made from."""
         dependence = self._subject.observations.likelihood.dependence
-        behind = dependence.behind(dependence.mentions(site.outcome for site in self._outcome.sites))
+        behind = dependence.behind(
+            dependence.mentions(site.outcome for site in self._outcome.sites + self._outcome.factors)
+        )
         recipes = self.layout.recipes
         names = (each.name for each in behind if each.origin == "data" and each.name in recipes)
         by_row = (name for name in names if recipes[name].column and self.layout.row_axis(name) is not None)
@@ -100,9 +96,9 @@ class Predictor:
 
     def _measurer(self, reader: Reader, is_scored: bool) -> tuple[Measurer, int]:
         """With the number of distinct draws that it has."""
-        is_exact = self._has_moments and not self._is_latent
+        is_exact = self._has_moments and not self.layout.is_latent
         distinct = self._count if is_exact else min(self._count, _MOST_REPEATED)
-        repeats = _REPEATS if self._is_latent else 1
+        repeats = _REPEATS if self.layout.is_latent else 1
         chosen = np.repeat(np.linspace(0, self._count, distinct, endpoint=False).astype(int), repeats)
         samples = max(
             math.ceil(_LEAST_SAMPLES / len(chosen)), 1 if self._has_moments else _REPEATS // repeats
@@ -135,7 +131,9 @@ class Predictor:
     def _batch(self, width: int) -> int:
         """Small enough for the processor's cache, unless that would waste more on the parameters."""
         width *= math.prod(np.shape(self._subject.arrays.get(self._outcome.subject.name, ()))[1:])
-        parameters = sum(math.prod(each.shape[1:]) for each in self._draws.values()) * (not self._is_latent)
+        parameters = sum(math.prod(each.shape[1:]) for each in self._draws.values()) * (
+            not self.layout.is_latent
+        )
         return max(1, _BATCH // width, min(parameters, _LARGEST_BATCH // width))
 
     def _figures(

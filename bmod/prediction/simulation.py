@@ -49,19 +49,18 @@ class Simulation(Mapping[str, NDArray[Any]]):
 def simulate(subject: Subject, draws: int, seed: int | None) -> Simulation:
     began, draws = time.perf_counter(), whole_number("draws", draws, least=1)
     seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, least=0)
-    evaluation, likelihood = subject.observations.prior(subject.arrays), subject.observations.likelihood
+    drawable = subject.drawable
+    evaluation, likelihood = drawable.observations.prior(drawable.arrays), drawable.observations.likelihood
     arrays = evaluation.run(draws, {}, np.random.default_rng(seed), retry=True)
     nodes = likelihood.program.parameters + likelihood.program.transformed_parameters
-    blocks = {
-        node.symbol.name: str(node.symbol.origin) for node in nodes if isinstance(node, typed.Declaration)
-    }
-    axes = {name: subject.axes.get(name, ()) for name in blocks}
+    symbols = {node.symbol.name: node.symbol for node in nodes if isinstance(node, typed.Declaration)}
+    blocks = {name: str(symbol.origin) for name, symbol in symbols.items()}
+    whole = [name for name, symbol in symbols.items() if symbol.type.is_int]
     for name, outcome in likelihood.outcomes.items():
-        blocks[name], axes[name] = "generated quantities", subject.axes.get(outcome.subject.name, ())
-        is_whole = all(site.outcome.type.is_int for site in outcome.sites)
-        arrays[name] = (
-            arrays[name].astype(np.int64) if is_whole and np.isfinite(arrays[name]).all() else arrays[name]
-        )
+        symbols[name], blocks[name] = outcome.subject, "generated quantities"
+        whole += [name] * all(site.outcome.type.is_int for site in outcome.sites + outcome.factors)
+    arrays |= {name: arrays[name].astype(np.int64) for name in whole if np.isfinite(arrays[name]).all()}
+    axes = {name: drawable.axes.get(symbol.name, ()) for name, symbol in symbols.items()}
     axes = {name: fitting(each, arrays[name].shape[1:]) for name, each in axes.items()}
     return Simulation(
         arrays, blocks, axes, tuple(likelihood.outcomes), subject, draws, seed, time.perf_counter() - began
@@ -70,7 +69,11 @@ def simulate(subject: Subject, draws: int, seed: int | None) -> Simulation:
 
 def replace_outcomes(subject: Subject, values: Mapping[str, ArrayLike]) -> Subject:
     """The model on other values of its outcomes, as `simulate` gives them. NaN leaves a value as it is."""
-    arrays, labels, outcomes = dict(subject.arrays), dict(subject.labels), subject.observations.outcomes
+    arrays, labels, outcomes = (
+        dict(subject.arrays),
+        dict(subject.labels),
+        subject.drawable.observations.outcomes,
+    )
     for name, given in values.items():
         if name not in outcomes:
             raise BmodError(f"the model has no outcome {name!r}", hint=did_you_mean(name, outcomes))

@@ -1,15 +1,16 @@
 """A model with its data, as a fit keeps them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
 
 from bmod.analysis import Analysed, outline_of, restore, stored_columns
+from bmod.compiler.checking.typed import Declaration
 from bmod.compiler.observations import Observations
-from bmod.data import Sources
+from bmod.data import Bound, Sources
 from bmod.data.stored import Stored
 from bmod.elements import Axes
 from bmod.grammar.source import Source
@@ -17,7 +18,7 @@ from bmod.grammar.source import Source
 Arrays = Mapping[str, NDArray[Any]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Subject:
     """It pickles as its fields alone, so a worker compiles for itself."""
 
@@ -26,13 +27,26 @@ class Subject:
     axes: Mapping[str, Axes]
     labels: Mapping[str, tuple[str, ...]]
     seed: int  # Of the random functions in the transformed data block.
+    summing: bool = True  # Whether the discrete unknowns of the short form are summed out.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Subject, tuple(getattr(self, field.name) for field in fields(self))
 
     @cached_property
     def analysed(self) -> Analysed:
-        return restore(self.source, self.arrays, self.axes, self.labels)
+        return restore(self.source, self.arrays, self.axes, self.labels, self.summing)
+
+    @cached_property
+    def drawable(self) -> "Subject":
+        """With any discrete unknowns as parameters."""
+        nodes = self.analysed.program.generated_quantities
+        if self.analysed.recipes is None or not any(
+            isinstance(n, Declaration) and n.symbol.type.is_int for n in nodes
+        ):
+            return self
+        bound = replace(self, summing=False).analysed.data
+        assert isinstance(bound, Bound)
+        return Subject(self.source, bound.arrays, bound.axes, bound.labels, self.seed, summing=False)
 
     @cached_property
     def observations(self) -> Observations:

@@ -46,12 +46,13 @@ class Elaborated:
 
 
 @room_to_recurse()
-def elaborate(outline: Outline, sources: Sources) -> Elaborated:
+def elaborate(outline: Outline, sources: Sources, summing: bool = True) -> Elaborated:
+    """Without `summing`, discrete unknowns stay parameters, for `check_unsummed`."""
     inputs = Inputs(outline, sources, Namer(outline.spellings))
     guard_outcomes(inputs, sources)
     while True:
         try:
-            return _Pass(inputs).run()
+            return _Pass(inputs).run(summing)
         except Retype:
             continue
 
@@ -70,14 +71,14 @@ class _Pass:
         self._values: dict[str, Value] = {}
         self._pending: list[str] = []
 
-    def run(self) -> Elaborated:
+    def run(self, summing: bool) -> Elaborated:
         outline, span = self.outline, self.outline.span
         defined: Body = [
             functions.define(node, function, self.operations) for node, function in self.functions
         ]
         for name in (*outline.first_mention.values(), *(ast.Name(span, each) for each in self.gaps.modelled)):
             self._lookup(name)
-        discrete = {name: each for name, each in self.parameters.items() if each.type.is_int}
+        discrete = {name: each for name, each in self.parameters.items() if summing and each.type.is_int}
         self._write_steps(discrete)
         continuous = _in_order(
             {name: each for name, each in self.parameters.items() if name not in discrete}, outline

@@ -1,7 +1,7 @@
-"""Each outcome's log likelihood, moments and draws, and draws from the prior, all from the model's own terms."""
+"""Each outcome's log likelihood, moments and draws, and draws from the prior, from the model's terms."""
 
-from .drafts import LEVELS, Measure
 from .evaluation import Evaluation
+from .measuring import LEVELS, Measure
 from .model import Growth, Observations, OnNewRows
 from .outcomes import Outcome
 

@@ -21,7 +21,7 @@ from ..ir import statements as ir
 from ..ir.analysis import Name, defined, free, with_arguments
 from ..ir.builder import building, emit
 from ..passes import drop_explanations, fuse, prune
-from .drafts import Draft
+from .measuring import Draft
 
 Arrays = Mapping[str, NDArray[Any]]
 

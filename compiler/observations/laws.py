@@ -11,7 +11,7 @@ from bmod.grammar.errors import CompileError
 from ..checking import typed
 from ..checking.overloading import Candidate, choose
 from ..elaboration.operations import own_ranks
-from ..ir import Expr, cell, check, exp, lift, loop, loops, repeat, total
+from ..ir import Expr, cell, draw, exp, lift, loop, loops, repeat, require, total
 from ..ir.builder import at_site
 from ..ir.values import TRUE, Index
 from ..library import OVERLOADS, Overload
@@ -31,6 +31,7 @@ from ..library.domains import BINARY
 from ..lowering import calls, densities, expressions
 from ..lowering.scope import Scope
 from ..types import ROW_VECTOR, VECTOR, Type
+from .enumeration import Enumeration
 from .regressions import without_glm
 from .terms import Call, Site
 
@@ -87,9 +88,16 @@ class Law:
         return self.family in _CLASSES
 
     @property
+    def is_enumerated(self) -> bool:
+        """Whether it is of a count, and is the user's own, with no function to draw it by."""
+        if self.ranks[0] or not self.call.arguments[0].type.is_int or self.family:
+            return False
+        return not any(each.name == f"{self.site.family}_rng" for each in self.functions)
+
+    @property
     def has_moments(self) -> bool:
         if self.site.truncation or self.family not in FAMILIES:
-            return self.has_classes or self.family in _VARIANCES
+            return self.has_classes or self.is_enumerated or self.family in _VARIANCES
         return FAMILIES[self.family].mean_and_variance is not None
 
     def cases(self, scope: Scope) -> Iterator["Case"]:
@@ -149,10 +157,12 @@ class Case:
             mean, spread = self.arguments
             assert isinstance(spread, Array)
             return at(mean, index), _VARIANCES[family](spread, *index)
+        if self.law.is_enumerated:
+            return self._enumeration().moments()
         if family in _CLASSES:
             mean, square = cell(0.0), cell(0.0)
             for k in loop(self.classes):
-                mean.add((weighted := self.probability(k) * (k + 1)))
+                mean.add(weighted := self.probability(k) * (k + 1))
                 square.add(weighted * (k + 1))
             return mean[()], abs(square[()] - mean[()] * mean[()])
         moments = FAMILIES[family].mean_and_variance
@@ -163,6 +173,8 @@ class Case:
     def spread(self, level: Expr) -> Value:
         """The quantile at `level` where there is one, and else a draw."""
         family = FAMILIES.get(self.law.family)
+        if self.law.is_enumerated:
+            return self._enumeration().quantile(level)
         if not family or not (quantile := family.quantile) or self.law.site.truncation:
             return self.draw()
         return lift(self._checked(lambda *arguments: quantile(level, *arguments)))
@@ -178,7 +190,7 @@ class Case:
         tries = cell(0)
         with repeat() as going:
             message = f"{_MOST_TRIES:,} draws of '{self.law.site.name}' in a row fell outside its limits"
-            check(tries[()] < _MOST_TRIES, message)
+            require(tries[()] < _MOST_TRIES, message)
             drawn, tries[()], going[()] = self._draw(), tries[()] + 1, False
             for index in indices_of(drawn):
                 result[index] = value = at(drawn, index)
@@ -190,9 +202,12 @@ class Case:
 
     def _draw(self) -> Value:
         law, site = self.law, self.law.site
-        if draw := getattr(FAMILIES.get(law.family), "draw", None):
-            return lift(self._checked(draw))
+        if law.is_enumerated:
+            return self._enumeration().quantile(draw("standard_uniform"))
+        if of_scalars := getattr(FAMILIES.get(law.family), "draw", None):
+            return lift(self._checked(of_scalars))
         name, arguments = f"{law.family or site.family}_rng", self.arguments
+        arguments = tuple(map(_as_vector, arguments)) if law.family else arguments
         if law.family in _FOR_DRAWING:
             arguments = _FOR_DRAWING[law.family](self.outcome, *arguments)
         candidates: list[Candidate] = [each for each in law.functions if each.name == name]
@@ -203,8 +218,13 @@ class Case:
             raise CompileError(f"there is no '{name}' to draw '{site.name}' with", site.call.span, hint)
         drawn = self._apply(choice.callee, self._without_outcome(len(arguments)), *arguments)
         for size, own in zip(shape_of(drawn), shape_of(self.outcome), strict=True):
-            check(size.eq(own), f"'{name}' gives {{}} elements for {{}}", size, own, severity="fatal")
+            require(size.eq(own), f"'{name}' gives {{}} elements for {{}}", size, own)
         return drawn
+
+    def _enumeration(self) -> Enumeration:
+        truncation = self.law.site.truncation
+        first = expressions.optional(truncation and truncation.lower, self.scope)
+        return Enumeration(self.law.site.name, 0 if first is None else first, self.log_density)
 
     def _checked(self, build: Callable[..., Any]) -> Any:
         """A function of a univariate family's arguments, once they have passed its checks."""
@@ -252,5 +272,8 @@ def _part(value: Value, index: Index) -> Value:
     assert isinstance(value, Array)
     if len(index) == len(value.shape):
         return value[index]
-    part = value.part(*index)
-    return replace(part, type=VECTOR) if part.type == ROW_VECTOR else part
+    return _as_vector(value.part(*index))
+
+
+def _as_vector(value: Value) -> Value:
+    return replace(value, type=VECTOR) if isinstance(value, Array) and value.type == ROW_VECTOR else value

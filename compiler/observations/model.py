@@ -16,9 +16,11 @@ from ..library.arrays import in_memory
 from ..lowering import Lowered, lower
 from ..passes import drop_explanations, hoist, prune, simplify, stage
 from ..types import INT
-from .drafts import Draft, Measure, of_outcome, of_prior
+from .blends import Blend
+from .drafts import of_outcome, of_prior
 from .evaluation import Arrays, Evaluation
 from .laws import Law
+from .measuring import Draft, Measure
 from .new_labels import NewLabels
 from .new_rows import NewRows
 from .outcomes import Likelihood, Outcome
@@ -62,13 +64,17 @@ class Observations:
         return self.likelihood.outcomes
 
     def laws(self, outcome: Outcome) -> list[Law]:
-        return [Law(site, self._program.functions) for site in outcome.sites]
+        """None, if several terms make up the density of an element."""
+        return [] if outcome.factors else [Law(site, self._program.functions) for site in outcome.sites]
+
+    def has_moments(self, outcome: Outcome) -> bool:
+        if outcome.factors:
+            return Blend(self.likelihood, outcome).has_moments
+        return all(law.has_moments for law in self.laws(outcome))
 
     def parameters_of(self, outcome: Outcome) -> list[typed.Declaration]:
         """Those that its distribution depends on directly, and not only by way of their priors."""
-        likelihood = self.likelihood
-        inputs = (likelihood.inputs(site.term) for site in outcome.sites + outcome.factors)
-        behind = likelihood.dependence.behind(set().union(*inputs))
+        behind = self.likelihood.behind(site.term for site in outcome.sites + outcome.factors)
         return [node for node in self._program.parameters if node.symbol in behind]
 
     @room_to_recurse()
@@ -82,7 +88,7 @@ class Observations:
     ) -> Evaluation:
         lowered = self._lowered(data, ())
         return self._on_own_rows(
-            lowered, of_outcome(self.likelihood, lowered, outcome, measures, samples), data
+            lowered, of_outcome(self.likelihood, lowered, outcome, measures, samples, (), {}), data
         )
 
     @room_to_recurse()
@@ -113,7 +119,7 @@ class Observations:
         # A twin is no better than what it stands for.
         refusals = labels.refusals | {rows.twins[k]: e for k, e in labels.refusals.items() if k in rows.twins}
         refusals |= rows.refusals
-        refuse(early + late, refusals, results.values())
+        refuse(early + late, refusals, results.values(), (outcome.sites + outcome.factors)[0].term.value.span)
         needed = reachable(flows(early + late), results.values())
         arrays = {each.symbol: each.value for each in lowered.inputs if isinstance(each.value, Buffer)}
         new = {symbol: rows.twin(each) for symbol, each in arrays.items() if rows.axis(each) is not None}

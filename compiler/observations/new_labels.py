@@ -48,7 +48,7 @@ class NewLabels:
                 self._refuse(outputs_of(old), _PLACED, span)
             case ir.Load() | ir.Write() | ir.If() | ir.Effect() if not self._placed.isdisjoint(old.operands):
                 self._refuse(outputs_of(old), _PLACED, span)
-            case ir.Write(buffer, index):
+            case ir.Write(buffer):
                 combining = [each for each in loops if _is_combined(old, each)]
                 for each in combining:
                     rows = (*(loop.counter.count for loop in around), *buffer.shape)

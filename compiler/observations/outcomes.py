@@ -1,13 +1,14 @@
 """Sorts the terms of the log density into priors, the likelihood of each outcome, and the rest."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from bmod.grammar.errors import CompileError
 
 from ..checking import typed
-from ..checking.traversal import walk
+from ..checking.traversal import called_name, walk
 from ..dependence import Dependence, indices, variable_of
-from .terms import Site, Term, find_terms, site_of
+from .terms import Call, Site, Term, find_terms, site_of
 
 _AS_A_DISTRIBUTION = "write it as 'y ~ family(...)' or 'target += family_lpdf(y | ...)', of the data itself"
 
@@ -41,8 +42,11 @@ class Likelihood:
         }
         rest = [term for term in find_terms(self.body) if not self._take_as_site(term)]
         rest = [term for term in rest if self.dependence.parameters_behind(self.inputs(term))]
-        for term in [term for term in rest if not self._take_as_factor(term)]:
-            touched = [each for each in self.outcomes.values() if self._touches(term, each)]
+        rest = [term for term in rest if not self._take_as_factor(term)]
+        for term in rest:
+            self._find_hidden_outcomes(term)
+        for term in rest:
+            touched = self._touched_by(term)
             for outcome in touched:
                 outcome.tangles.append(term)
             self.others += [term] * (not touched)
@@ -51,17 +55,19 @@ class Likelihood:
         if self.outcomes:
             return
         for term in self.others:
-            if not self._sizes.keys().isdisjoint(self.dependence.behind(self.inputs(term))):
+            if not self._sizes.keys().isdisjoint(self.behind([term])):
                 message = "this term uses the data, but is not the distribution of an outcome"
                 raise CompileError(message, term.value.span, _AS_A_DISTRIBUTION)
         raise CompileError("the model gives no data a distribution, so it has no outcome")
 
     def inputs(self, term: Term) -> set[typed.Symbol]:
         """The variables that a term reads, or that decide whether it is added."""
-        roots: list[typed.Expression | typed.Statement] = [
-            term.statement if isinstance(term.statement, typed.Tilde) else term.value
-        ]
-        return self.dependence.mentions(roots) | self.dependence.guards[id(term.statement)]
+        root = term.statement if isinstance(term.statement, typed.Tilde) else term.value
+        return self.dependence.mentions([root]) | self.dependence.guards[id(term.statement)]
+
+    def behind(self, terms: Iterable[Term]) -> set[typed.Symbol]:
+        """Those, and all that decide their values."""
+        return self.dependence.behind(symbol for term in terms for symbol in self.inputs(term))
 
     def row_count(self, outcome: Outcome) -> typed.Symbol | None:
         """The variable of the data that is the outcome's first size."""
@@ -80,7 +86,7 @@ class Likelihood:
         return True
 
     def _take_as_factor(self, term: Term) -> bool:
-        if (own := site_of(term, term.value)) and own.is_plain and not self._is_on_data(own):
+        if self._is_like_a_prior(term):
             return False
         counters = {loop.symbol for loop in term.loops}
         for loop in reversed(term.loops):
@@ -90,12 +96,20 @@ class Likelihood:
                 for site in sites
                 if site and self._is_on_data(site) and self._is_chosen_by(site, counters)
             }
-            behind = self.dependence.behind(self.inputs(term))
+            behind = self.behind([term])
             found = [site for site in places.values() if site.subject in behind] or [*places.values()]
             if len(found) == 1:
                 self._outcome(found[0]).factors.append(found[0])
                 return True
         return False
+
+    def _find_hidden_outcomes(self, term: Term) -> None:
+        """Those whose densities reach the term by way of other variables, as in a hidden Markov model."""
+        behind = self.behind([term])
+        for node in walk(self.body):
+            site = site_of(term, node) if isinstance(node, Call) else None
+            if site and not site.is_tail and site.subject in behind and self._is_on_data(site):
+                self._outcome(site)
 
     def _is_chosen_by(self, site: Site, counters: set[typed.Symbol]) -> bool:
         choosers = self.dependence.mentions(indices(site.place))
@@ -106,17 +120,20 @@ class Likelihood:
         varies = self.dependence.parameters_behind(self.dependence.mentions([site.outcome]))
         return site.subject.origin.endswith("data") and not varies
 
-    def _touches(self, term: Term, outcome: Outcome) -> bool:
-        behind = self.dependence.behind(self.inputs(term))
-        if outcome.subject in behind:
-            return True
+    def _touched_by(self, term: Term) -> list[Outcome]:
+        behind, outcomes = self.behind([term]), self.outcomes.values()
+        if (touched := [each for each in outcomes if each.subject in behind]) or self._is_like_a_prior(term):
+            return touched
         # A term with a share for each row, such as the normaliser of a truncation, changes the likelihood.
-        site = site_of(term, term.value)
-        is_prior = site and site.is_plain and not site.is_tail
-        count = self._sizes.get(outcome.subject)
-        return not is_prior and count in self.dependence.mentions([term.value]) | {
-            self._sizes.get(symbol, symbol) for symbol in behind if symbol in self._sizes
-        }
+        sizes = self.dependence.mentions([term.value]) | {self._sizes.get(symbol) for symbol in behind}
+        return [each for each in outcomes if self._sizes.get(each.subject) in sizes - {None}]
+
+    def _is_like_a_prior(self, term: Term) -> bool:
+        """Whether it is a density of something that parameters decide."""
+        call, dependence = term.value, self.dependence
+        if not isinstance(call, Call) or not called_name(call).endswith(("pdf", "pmf")):
+            return False
+        return bool(dependence.parameters_behind(dependence.mentions(call.arguments[:1])))
 
     def _outcome(self, site: Site) -> Outcome:
         return self.outcomes.setdefault(site.name, Outcome(site.name, site.subject))

@@ -1,22 +1,19 @@
 """Code that draws variables from their own distributions, each after those that it depends on."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from functools import partial
+from collections.abc import Callable, Mapping
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
 
 from bmod.grammar.errors import CompileError
 
 from ..checking import typed
 from ..checking.traversal import walk
 from ..dependence import written
-from ..ir import Const, Expr, check, draw, loop, when
+from ..ir import Const, Expr, Scalar, check, draw, loop, when
 from ..ir.builder import Site as Place
 from ..ir.builder import at_site
 from ..ir.values import TRUE, Index
-from ..library.arrays import Array, at, indices_of, shape_of, vector
+from ..library.arrays import Array, at, indices_of, product, shape_of, vector
 from ..library.distributions.categorical import dirichlet_rng
 from ..library.sorting import sort
 from ..lowering import expressions
@@ -24,48 +21,47 @@ from ..lowering.constraints import Constraint
 from ..lowering.scope import Scope
 from ..types import INT
 from .laws import Case
+from .outcomes import Likelihood
 from .running import Runner
 from .terms import Site, bare
 
 _SYMMETRIC = {"normal", "student_t", "cauchy", "logistic", "double_exponential"}
 
+Ends = Callable[[Index], tuple[Scalar, Scalar]]
 
-def in_order(runner: Runner, sites: dict[typed.Symbol, list[Site]]) -> Iterator[typed.Symbol]:
+
+def in_order(likelihood: Likelihood, sites: Mapping[typed.Symbol, list[Site]]) -> list[typed.Symbol]:
     """The variables, each after those of them that its distribution depends on."""
-    dependence = runner.likelihood.dependence
     parents = {}
     for symbol, own in sites.items():
-        behind = dependence.behind({symbol}.union(*(runner.settings(site) for site in own)))
+        behind = likelihood.behind(site.term for site in own) | likelihood.dependence.behind([symbol])
         parents[symbol] = [other for other in sites if other in behind and other is not symbol]
         for site in own:
-            _refuse_feedback(runner, site)
+            _refuse_feedback(likelihood, site)
     try:
-        yield from TopologicalSorter(parents).static_order()
+        return list(TopologicalSorter(parents).static_order())
     except CycleError as error:
-        circle = error.args[1]
-        names = ", which depends on ".join(f"'{each.name}'" for each in circle[:0:-1][1:] + circle[-1:])
-        site = next(site for each in circle for site in sites[each])
-        raise CompileError(
-            f"'{circle[-1].name}' cannot be drawn: it depends on {names}", site.call.span
-        ) from None
+        first, *rest = circle = error.args[1][::-1]
+        names = ", which depends on ".join(f"'{each.name}'" for each in rest)
+        span = next(site.call.span for each in circle for site in sites[each])
+        raise CompileError(f"'{first.name}' cannot be drawn: it depends on {names}", span) from None
 
 
-def _refuse_feedback(runner: Runner, site: Site) -> None:
-    """An element may depend on earlier ones, but not by way of a variable that is computed beforehand."""
-    program, dependence = runner.likelihood.program, runner.likelihood.dependence
+def _refuse_feedback(likelihood: Likelihood, site: Site) -> None:
+    """An element may depend on earlier ones, but not by way of a variable that is computed beforehand.
+
+    A scalar, such as the outcome's standard deviation, counts as a constant.
+    """
     between = {
         symbol
-        for symbol in dependence.behind(runner.settings(site))
-        if symbol is not site.subject and site.subject in dependence.behind([symbol])
-        if symbol.type.rank or symbol.origin != "transformed data"  # Such a scalar is a fixed statistic.
+        for symbol in likelihood.behind([site.term]) - {site.subject}
+        if symbol.type.rank and site.subject in likelihood.dependence.behind([symbol])
     }
-    for statement in program.transformed_data + runner.likelihood.body:
+    for statement in likelihood.program.transformed_data + likelihood.body if between else ():
         nodes = list(walk([statement]))
-        if any(node is site.term.statement for node in nodes):
-            continue
-        for node in nodes:
+        for node in () if any(node is site.term.statement for node in nodes) else nodes:
             is_set = not isinstance(node, typed.Declaration) or node.value is not None
-            if (symbol := written(node)) in between and symbol and is_set and symbol.type.rank:
+            if is_set and (symbol := written(node)) and symbol in between:
                 message = f"'{site.name}' cannot be drawn: it depends on itself through '{symbol.name}'"
                 raise CompileError(
                     message, site.call.span, "compute that in the loop that has this statement"
@@ -73,109 +69,108 @@ def _refuse_feedback(runner: Runner, site: Site) -> None:
 
 
 class Drawing:
-    """Fills in a parameter from its prior: all of it, or only the elements that are NaN."""
+    """Fills in a parameter from its prior: where `given` is NaN, or without that everywhere."""
 
-    def __init__(self, runner: Runner, node: typed.Declaration, is_whole: bool) -> None:
-        self._runner, self._node, self._is_whole = runner, node, is_whole
-        self._sites = runner.likelihood.priors[node.symbol]
-        variable = runner.values[node.symbol]
-        assert isinstance(variable, Array)
-        self._variable = variable
+    def __init__(self, runner: Runner, symbol: typed.Symbol, given: Array | None) -> None:
+        self._runner, self._given, likelihood = runner, given, runner.likelihood
+        self._node = next(node for node in likelihood.program.parameters if node.symbol is symbol)
+        self._sites, self._variable = likelihood.priors[symbol], runner.parameters[symbol]
 
     def run(self) -> None:
         node, variable = self._node, self._variable
         if Const(0) in variable.shape:
             return
-        before = variable.copy()
-        counts = Array.new(INT.array(len(variable.shape)), *variable.shape, fill=0)
-
-        def is_unknown(index: Index) -> Expr:
-            return TRUE if self._is_whole else before[index].ne(before[index])
-
-        def visit(site: Site, scope: Scope) -> None:
-            for case in self._runner.law(site).cases(scope):
-                shape = shape_of(case.outcome)
-                with when(case.outcome.size > 0) if isinstance(case.outcome, Array) else nullcontext():
-                    with when(is_unknown(case.locate(*(Const(0),) * len(shape)))):
-                        drawn = case.draw(self._limits(scope, case) if self._may_redraw(site) else None)
-                        for index in indices_of(drawn):
-                            variable[case.locate(*index)] = at(drawn, index)
-                            counts.add(1, *case.locate(*index))
-
-        self._runner.run({site.term: partial(visit, site) for site in self._sites}, self._sites)
-        scope = self._runner.scope()
         with at_site(Place(node.span)):
-            if not self._sites:
-                self._draw_flat(scope, is_unknown)
-            for index in variable.indices() if self._sites else ():
-                message = f"an element of '{node.symbol.name}' has {{}} priors; to be drawn it needs just one"
-                check(~is_unknown(index) | counts[index].eq(1), message, counts[index])
-            if self._is_sorted():
-                for outer, part in variable.parts(1):
-                    ordered = sort(part.copy())
-                    for k in loop(part.size):
-                        variable[*outer, k] = ordered[k]
-            if self._is_whole or node.structure:
+            if self._sites:
+                self._draw_by_sites()
+            else:
+                self._draw_flat()
+            for outer, part in variable.parts(1) if self._is_sorted() else ():
+                ordered = sort(part.copy())
+                for k in loop(part.size):
+                    variable[*outer, k] = ordered[k]
+            if not self._given or node.structure:
+                scope = self._runner.scope()
                 Constraint(node, variable.shape).validate(scope.read(node.symbol), scope)
 
-    def _limits(self, scope: Scope, case: Case) -> Callable[[Expr, Index], Expr] | None:
-        ends = self._ends(scope)
-        if not ends and self._node.structure != "positive_ordered":
-            return None
+    def _is_unknown(self, index: Index) -> Expr:
+        return ~(value := self._given[index]).eq(value) if self._given else TRUE
 
-        def allowed(value: Expr, index: Index) -> Expr:
-            lower, upper = self._ends_at(ends, case.locate(*index))
-            return (value >= lower) & (value <= upper)
+    def _draw_by_sites(self) -> None:
+        variable = self._variable
+        counts = Array.new(INT.array(len(variable.shape)), *variable.shape, fill=0)
 
-        return allowed
+        def fill(case: Case, ends: Ends | None) -> None:
+            def allowed(value: Expr, index: Index) -> Expr:
+                lower, upper = ends(case.locate(*index)) if ends else (-math.inf, math.inf)
+                return (value >= lower) & (value <= upper)
 
-    def _ends(self, scope: Scope) -> dict[str, Any]:
-        bounds = self._node.bounds
-        return {end: expressions.evaluate(bounds[end], scope) for end in ("lower", "upper") if end in bounds}
+            for index in indices_of(drawn := case.draw(allowed if ends else None)):
+                variable[case.locate(*index)] = at(drawn, index)
+                counts.add(1, *case.locate(*index))
 
-    def _ends_at(self, ends: dict[str, Any], index: Index) -> tuple[Any, Any]:
-        own = {end: at(value, index[len(index) - len(shape_of(value)) :]) for end, value in ends.items()}
-        least = 0.0 if self._node.structure == "positive_ordered" else -math.inf
-        return own.get("lower", least), own.get("upper", math.inf)
+        def visit(site: Site, scope: Scope) -> None:
+            ends = self._ends(scope) if self._may_redraw(site) else None
+            for case in self._runner.law(site).cases(scope):
+                shape = shape_of(case.outcome)
+                with when(product(shape) > 0), when(self._is_unknown(case.locate(*(Const(0),) * len(shape)))):
+                    fill(case, ends)
+
+        self._runner.run(self._sites, visit)
+        message = f"an element of '{self._node.symbol.name}' has {{}} priors; to be drawn it needs just one"
+        for index in variable.indices():
+            check(~self._is_unknown(index) | counts[index].eq(1), message, counts[index])
+
+    def _draw_flat(self) -> None:
+        node, variable, name = self._node, self._variable, self._node.symbol.name
+        is_box = {*node.bounds} == {"lower", "upper"} and not self._varies(*node.bounds.values())
+        if node.structure == "simplex" and not self._given:
+            for outer, part in variable.parts(1):
+                drawn = dirichlet_rng(vector(part.size, lambda _: 1.0, cheap=True))
+                for k in loop(part.size):
+                    variable[*outer, k] = drawn[k]
+        elif is_box and (ends := self._ends(self._runner.scope())):
+            for index in variable.indices():
+                lower, upper = ends(index)
+                with when(self._is_unknown(index)):
+                    variable[index] = lower + (upper - lower) * draw("standard_uniform")
+        else:
+            hint = f"give it one, as in '{name} ~ normal(0, 1)'"
+            raise CompileError(f"'{name}' has no prior to be drawn from", node.span, hint)
+
+    def _ends(self, scope: Scope) -> Ends | None:
+        nodes = {end: node for end, node in self._node.bounds.items() if end in ("lower", "upper")}
+        values = {end: expressions.evaluate(node, scope) for end, node in nodes.items()}
+        if self._node.structure == "positive_ordered":
+            values["lower"] = Const(0.0)
+
+        def ends(index: Index) -> tuple[Scalar, Scalar]:
+            own = {
+                end: at(value, index[len(index) - len(shape_of(value)) :]) for end, value in values.items()
+            }
+            return own.get("lower", -math.inf), own.get("upper", math.inf)
+
+        return ends if values else None
 
     def _may_redraw(self, site: Site) -> bool:
         """Whether an element out of bounds may be drawn again by itself. If not, the whole draw must be.
 
         The density lacks the normaliser of such bounds, and so weighs the parents by the mass within.
         """
-        if not self._is_whole or site.truncation:
-            return True
-        if not self._varies(*site.call.arguments[1:], *self._node.bounds.values()):
+        bounds, arguments = self._node.bounds.values(), site.call.arguments[1:]
+        if self._given or site.truncation or not self._varies(*arguments, *bounds):
             return True
         # A bound at the centre leaves half, wherever that is.
-        bounds = [bare(each) for each in self._node.bounds.values()]
-        return site.family in _SYMMETRIC and bounds == [bare(site.call.arguments[-2])]
+        return site.family in _SYMMETRIC and [*map(bare, bounds)] == [bare(arguments[-2])]
 
     def _is_sorted(self) -> bool:
         """Independent draws of one law, sorted, are draws of that law on an ordered vector."""
-        is_one_law = len(self._sites) == 1 and all(
-            isinstance(site.place, typed.Variable)
-            and not any(each.type.rank for each in site.call.arguments[1:])
-            for site in self._sites
+        if self._node.structure not in ("ordered", "positive_ordered") or len(self._sites) != 1:
+            return False
+        (site,) = self._sites
+        return isinstance(site.place, typed.Variable) and not any(
+            x.type.rank for x in site.call.arguments[1:]
         )
-        return self._node.structure in ("ordered", "positive_ordered") and is_one_law
-
-    def _draw_flat(self, scope: Scope, is_unknown: Callable[[Index], Expr]) -> None:
-        node, variable = self._node, self._variable
-        if node.structure == "simplex" and self._is_whole:
-            for outer, part in variable.parts(1):
-                drawn = dirichlet_rng(vector(part.size, lambda _: 1.0, cheap=True))
-                for k in loop(part.size):
-                    variable[*outer, k] = drawn[k]
-        elif len(ends := self._ends(scope)) == 2 and not self._varies(*node.bounds.values()):
-            for index in variable.indices():
-                lower, upper = self._ends_at(ends, index)
-                with when(is_unknown(index)):
-                    variable[index] = lower + (upper - lower) * draw("standard_uniform")
-        else:
-            name = node.symbol.name
-            hint = f"give it one, as in '{name} ~ normal(0, 1)'"
-            raise CompileError(f"'{name}' has no prior to be drawn from", node.span, hint)
 
     def _varies(self, *nodes: typed.Expression) -> bool:
         dependence = self._runner.likelihood.dependence

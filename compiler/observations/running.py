@@ -1,11 +1,11 @@
 """Runs parts of a model on values that are given, with other code in place of some of its terms."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from functools import partial
 
 from ..checking import typed
-from ..dependence import Body, calling, indices, sliced
+from ..dependence import Body, calling, sliced
 from ..ir import cell
 from ..library.arrays import Array, Value
 from ..lowering import Lowered
@@ -15,18 +15,20 @@ from .laws import Law
 from .outcomes import Likelihood
 from .terms import Site, Term
 
-Visit = Callable[[Scope], None]
+Visits = Mapping[Term, Callable[[], None]]
 
 
 class Runner:
-    """Every parameter starts as an array of NaN, for the caller to fill."""
+    """Every parameter is a variable in `values`, for the caller to fill."""
 
     def __init__(self, likelihood: Likelihood, lowered: Lowered) -> None:
         self.likelihood = likelihood
-        self.values: dict[typed.Symbol, Value] = dict(lowered.data)
-        for output in lowered.outputs:
-            if (symbol := output.symbol).origin == "parameters":
-                self.values[symbol] = Array.new(symbol.type, *output.shape, fill=math.nan, name=symbol.name)
+        self.parameters = {
+            each.symbol: Array.new(each.symbol.type, *each.shape, fill=0, name=each.symbol.name)
+            for each in lowered.outputs
+            if each.symbol.origin == "parameters"
+        }
+        self.values: dict[typed.Symbol, Value] = {**lowered.data, **self.parameters}
 
     def scope(self) -> Scope:
         return Scope(dict(self.values), ignored := cell(0.0), ignored)
@@ -34,20 +36,26 @@ class Runner:
     def law(self, site: Site) -> Law:
         return Law(site, self.likelihood.program.functions)
 
-    def settings(self, site: Site) -> set[typed.Symbol]:
-        """The variables that decide a site's distribution, and whether it applies."""
-        dependence, truncation = self.likelihood.dependence, site.truncation
-        ends = filter(None, (truncation.lower, truncation.upper)) if truncation else ()
-        own = dependence.mentions([*site.call.arguments[1:], *indices(site.place), *ends])
-        return own | dependence.guards[id(site.term.statement)]
+    def run(self, sites: Collection[Site], visit: Callable[[Site, Scope], None]) -> None:
+        """As much of the model as the sites need, with a visit in place of the term of each."""
+        scope = self.scope()
+        visits = {site.term: partial(visit, site, scope) for site in sites}
+        execute(self.sliced(self.likelihood.body, visits), scope)
 
-    def run(self, visits: Mapping[Term, Visit], sites: Iterable[Site], body: Body | None = None) -> None:
-        """As much of the model as the `sites` and the terms need, with a visit in place of each term."""
-        likelihood, scope = self.likelihood, self.scope()
-        wanted = set[typed.Symbol]().union(*map(likelihood.inputs, visits), *map(self.settings, sites))
-
+    def sliced(self, body: Body, visits: Visits) -> Body:
         def instead(node: typed.Statement) -> Body:
-            own = (visit for term, visit in visits.items() if term.statement is node)
-            return tuple(calling(partial(visit, scope), node) for visit in own)
+            return tuple(calling(visit, node) for term, visit in visits.items() if term.statement is node)
 
-        execute(sliced(body or likelihood.body, likelihood.dependence.behind(wanted), instead), scope)
+        return sliced(body, self.likelihood.behind(visits), instead)
+
+    def run_loop(self, loop: typed.For, terms: Collection[Term], visit: Callable[[Scope], None]) -> None:
+        """The same, with one visit in place of the whole body of the loop that has the terms."""
+        scope = self.scope()
+
+        def emptied(node: typed.Statement) -> typed.Statement:
+            if isinstance(node, typed.For) and node.symbol is loop.symbol:
+                return replace(node, body=(calling(partial(visit, scope), node),))
+            blocks = [name for name in ("body", "then", "otherwise") if hasattr(node, name)]
+            return replace(node, **{name: tuple(map(emptied, getattr(node, name))) for name in blocks})
+
+        execute(tuple(map(emptied, self.sliced(self.likelihood.body, dict.fromkeys(terms, print)))), scope)

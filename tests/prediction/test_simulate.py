@@ -1,0 +1,121 @@
+"""Draws from the prior, against the laws that they must follow."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import bmod
+
+DRAWS = 4000
+
+
+def simulated(source, **data):
+    return bmod.compile(source, data).simulate(DRAWS, seed=1)
+
+
+def follows(draws, law):
+    return stats.kstest(draws, law.cdf).pvalue > 1e-5
+
+
+def test_parents_come_first_whatever_the_order_of_the_statements():
+    found = simulated(
+        """data { int N; vector[N] y; } parameters { vector[N] a; real mu; }
+        transformed parameters { vector[N] b = 2 * a; }
+        model { y ~ normal(b, 1); for (n in 1:N) a[n] ~ normal(mu, 3); target += normal_lpdf(mu | 1, 4); }""",
+        y=[100, 100],
+    )
+    assert found.outcomes == ("y",)
+    assert follows(found["mu"], stats.norm(1, 4))
+    assert follows(found["a"][:, 1] - found["mu"], stats.norm(0, 3))
+    assert follows(found["y"][:, 0] - 2 * found["a"][:, 0], stats.norm())
+    assert np.array_equal(found["b"], 2 * found["a"])
+
+
+def test_constraints():
+    found = simulated(
+        """parameters {
+          real<lower=0> s; vector<lower=0>[40] many; real<lower=2, upper=5> flat; real<lower=1> cut;
+          ordered[3] c; simplex[3] w; corr_matrix[2] R; matrix[2, 3] M;
+        }
+        model {
+          s ~ normal(0, 2); many ~ normal(0, s); cut ~ exponential(s + 1) T[1, ];
+          c ~ uniform(0, 1); R ~ lkj_corr(3); to_vector(M) ~ normal([1, 2, 3, 4, 5, 6], 0.01);
+        }"""
+    )
+    assert follows(found["s"], stats.halfnorm(scale=2))
+    assert follows(found["many"][:, 7] / found["s"], stats.halfnorm())
+    assert follows(found["flat"], stats.uniform(2, 3))
+    assert follows((found["cut"] - 1) * (found["s"] + 1), stats.expon())
+    assert follows(found["c"][:, 0], stats.beta(1, 3))
+    assert follows(found["w"][:, 1], stats.beta(1, 2))
+    assert follows(found["R"][:, 0, 1], stats.beta(3, 3, -1, 2))
+    assert found["M"].mean(axis=0) == pytest.approx(np.array([[1, 3, 5], [2, 4, 6]]), abs=0.01)
+
+
+@pytest.mark.parametrize(("bound", "statement"), [("<lower=0>", ""), ("", 'if (x < 0) reject("negative");')])
+def test_a_bound_without_a_normaliser_weighs_the_parent(bound, statement):
+    source = (
+        f"parameters {{ real m; real{bound} x; }} model {{ m ~ normal(0, 1); x ~ normal(m, 1); {statement} }}"
+    )
+    assert follows(simulated(source)["m"], stats.skewnorm(1))
+
+
+def test_a_series_goes_on_from_its_own_draws():
+    found = simulated(
+        """data { int N; vector[N] y; } parameters { vector[N] x; }
+        model { x[1] ~ normal(0, 1); x[2:] ~ normal(x[:N - 1], 1); for (t in 2:N) y[t] ~ normal(y[t - 1], 1); }""",
+        y=[7, 0, 0, 0, 0],
+    )
+    assert follows(found["x"][:, 3], stats.norm(0, 2))
+    assert follows(found["y"][:, 4], stats.norm(7, 2))
+
+
+def test_an_outcome_that_predicts_another_is_simulated_first():
+    found = simulated("data x, y; m ~ normal(5, 1); y ~ normal(x, 0.1); x ~ normal(m, 1)", x=[0, 0], y=[0, 0])
+    assert follows(found["y"][:, 0] - found["x"][:, 0], stats.norm(0, 0.1))
+
+
+def test_discrete_unknowns_are_drawn():
+    found = simulated("data y; p ~ beta(1, 3); z[row] ~ bernoulli(p); y ~ normal(100 * z, 1)", y=[0, 0, 0])
+    assert found["z"].dtype == np.int64
+    assert found["z"].mean() == pytest.approx(0.25, abs=0.03)
+    assert follows(found["y"][:, 1] - 100 * found["z"][:, 1], stats.norm())
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("a ~ normal(0, 1);", "'b' has no prior"),
+        ("a ~ normal(b, 1); b ~ normal(a, 1);", "depends on"),
+        ("a ~ normal(0, 1); a ~ normal(1, 1); b ~ normal(0, 1);", "2 priors"),
+        ("a ~ normal(0, 1); b ~ normal(0, 1); target += -(a - b)^2;", "not a distribution"),
+        ("a ~ normal(0, 1); log(b) ~ normal(0, 1);", "not a distribution"),
+        ("a ~ normal(0, 1); b ~ normal(0, 1); target += normal_lccdf(y | a, 1);", "censored"),
+        ("a ~ normal(0, 1); b ~ normal(0, 1); vector[3] m = a * y; y[2:] ~ normal(m[:2], 1);", "through 'm'"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::bmod.BmodWarning")
+def test_what_cannot_be_drawn_is_refused_at_its_line(model, message):
+    with pytest.raises(bmod.BmodError, match=message) as caught:
+        simulated(
+            f"data {{ vector[3] y; }}\nparameters {{ real a; real b; }} model {{ {model} }}", y=[1, 2, 3]
+        )
+    assert caught.value.span.line == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "family", "old"),
+    [
+        ("y", "y ~ poisson(exp(a))", [1, None, 2]),
+        ("y", "log(y) ~ normal(a, 1)", [1, 2, 3]),
+        ('y in {"u", "v"}', "y ~ bernoulli_logit(a)", ["u", "v", "v"]),
+        ("y", "y ~ categorical_logit([0, a, 1])", ["u", "v", "w"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::bmod.BmodWarning")
+def test_a_model_takes_simulated_outcomes_as_its_data(line, family, old):
+    model = bmod.compile(f"data {line}; a ~ normal(0, 1); {family}", {"y": old})
+    found = model.simulate(5, seed=3)
+    (name,) = found.outcomes
+    fit = model.with_outcomes({name: found[name][4]}).sample(chains=1, draws=10, seed=1, progress=False)
+    assert fit.observed()[name] == pytest.approx(found[name][4], nan_ok=True)
