@@ -10,6 +10,7 @@ from . import compounds, messages, names, typed
 from .assignments import assigned, assignment
 from .context import Context
 from .expressions import check_as, check_expression
+from .limits import within_limit
 from .overloading import promote
 from .traversal import called_name, walk
 
@@ -27,7 +28,7 @@ def value_type(node: ast.Type) -> Type:
     if node.base == "void":
         raise messages.void_variable(node)
     base = "tuple" if node.members else ast.TYPES[node.base]
-    return Type(base, len(node.dims), tuple(map(value_type, node.members)))
+    return within_limit(Type(base, len(node.dims), tuple(map(value_type, node.members))), node.span)
 
 
 def check_declaration(node: ast.Declaration, context: Context, top_level: bool) -> list[typed.Statement]:

@@ -8,6 +8,7 @@ from bmod.grammar.source import Span
 from ..types import COMPLEX, FUNCTION, INT, MATRIX, REAL, ROW_VECTOR, VECTOR, VOID, Type, tuple_of
 from . import calls, compounds, messages, typed
 from .context import Context
+from .limits import within_limit
 from .overloading import promote
 
 MAX_INT = 2**31 - 1
@@ -63,7 +64,10 @@ def check_expression(node: ast.Expression, context: Context) -> typed.Expression
 
 
 def check_all(nodes: Sequence[ast.Expression], context: Context) -> list[typed.Expression]:
-    return [check_expression(node, context) for node in nodes]
+    checked = [check_expression(node, context) for node in nodes]
+    for each in checked:
+        within_limit(each.type, each.span)
+    return checked
 
 
 def check_as(type: Type, role: str, node: ast.Expression, context: Context) -> typed.Expression:

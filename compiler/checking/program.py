@@ -8,6 +8,7 @@ from bmod.grammar.nesting import room_to_recurse
 from . import messages, typed
 from .context import Context
 from .functions import check_functions
+from .limits import refuse_huge_expansion
 from .lint import warnings
 from .statements import Body, check_statements
 
@@ -37,4 +38,5 @@ def check(program: ast.Program) -> typed.Program:
         statements("generated quantities"),
         functions=tuple(each for overloads in functions.defined.values() for each in overloads),
     )
+    refuse_huge_expansion(checked)
     return replace(checked, warnings=warnings(checked))

@@ -50,7 +50,9 @@ def test_branch_cuts_and_extreme_sizes():
 def test_slopes_on_the_axes_and_at_zero():
     model = compiled(
         """parameters { complex a; complex b; complex c; }
-        model { target += get_imag(sqrt(a) + 1 / a + sqrt(b) + c ^ 2 + c ^ (1 + get_imag(a)) + asin(c)) + abs(c); }"""
+        model {
+          target += get_imag(sqrt(a) + 1 / a + sqrt(b) + c ^ 2 + c ^ (1 + get_imag(a)) + asin(c)) + abs(c);
+        }"""
     )
     slopes = np.array([0.5 / np.sqrt(4) - 1 / 16, 0.5 / np.sqrt(2j), 2])
     for engine in engines(model):
@@ -95,14 +97,15 @@ def assert_close(found, expected, like):
 
 def test_eigenvalues_of_awkward_matrices():
     model = compiled(
-        """parameters { complex_matrix[6, 6] a; }
+        """data { int N; } parameters { complex_matrix[N, N] a; }
         generated quantities {
-          tuple(complex_matrix[6, 6], complex_matrix[6, 6]) schur = complex_schur_decompose(a);
-          tuple(complex_matrix[6, 6], complex_vector[6]) any = eigendecompose(a);
-          tuple(complex_matrix[6, 6], complex_vector[6]) sym = eigendecompose_sym(a + conj(a'));
-        }"""
+          tuple(complex_matrix[N, N], complex_matrix[N, N]) schur = complex_schur_decompose(a);
+          tuple(complex_matrix[N, N], complex_vector[N]) any = eigendecompose(a);
+          tuple(complex_matrix[N, N], complex_vector[N]) sym = eigendecompose_sym(a + conj(a'));
+        }""",
+        N=14,
     )
-    found, eye = results(model, unconstrained(a := awkward(6, 6))), np.eye(6) + np.zeros_like(a)
+    found, eye = results(model, unconstrained(a := awkward(14, 14))), np.eye(14) + np.zeros_like(a)
     u, t = found["schur"]["1"], found["schur"]["2"]
     assert_close(u @ t @ conjugated(u), a, a)
     assert_close(conjugated(u) @ u, eye, eye)
@@ -112,7 +115,7 @@ def test_eigenvalues_of_awkward_matrices():
         np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1)
     assert_close(conjugated(vectors) @ vectors, eye, eye)
     assert_close(values, np.linalg.eigvalsh(matrix)[:, None], matrix)
-    assert np.linalg.matrix_rank(found["any"]["1"][[1, 4]]).tolist() == [6, 6]
+    assert np.linalg.matrix_rank(found["any"]["1"][[1, 4]]).tolist() == [14, 14]
 
 
 def test_singular_values_of_awkward_matrices():

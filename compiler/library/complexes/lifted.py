@@ -88,10 +88,6 @@ for _names, _how in (
     _lift(_names, lambda overload, how=_how: partial(how, overload.build))  # type: ignore[misc]
 _lift("divide elt_divide", lambda _: divided)
 
-for _name in ("reduce_sum", "reduce_sum_static"):
-    _plain = OVERLOADS[_name][0]
-    define(_name, "function, array[] U, int, ... -> real", _plain.build, callee=_plain.callee)
-
 for _name in ("size", "num_elements", "dims"):
     (_plain,) = OVERLOADS[_name]
     for _word in ("complexes", "array[] U"):

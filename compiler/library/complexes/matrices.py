@@ -102,8 +102,8 @@ def above_identity(a: Complexes) -> Complexes:
 def rotation(x: Complex, y: Complex) -> tuple[Complex, Complex]:
     """The first column of a unitary 2 x 2 matrix, along (x, y)."""
     length = hypot(modulus(x), modulus(y))
-    safe = select(length > 0, length, 1.0)
-    return either(length > 0, x / safe, Complex(1.0)), y / safe
+    is_sure = length > 1e-290  # Subnormal numbers have too few digits to give a unit vector.
+    return either(is_sure, x / length, Complex(1.0)), either(is_sure, y / length, Complex(0.0))
 
 
 def rotate_columns(work: Complexes, first: Expr, second: Expr, c: Complex, s: Complex) -> None:

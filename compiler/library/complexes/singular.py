@@ -34,7 +34,8 @@ def _orthogonalise(work: Complexes, rows: Expr, p: Expr, q: Expr, changed: Buffe
     first, second = _squared_length(work, rows, p), _squared_length(work, rows, q)
     overlap = complex_total(rows, lambda i: work[i, p].conj() * work[i, q])
     lead, slack = 0.5 * (first - second), EPSILON * (2 + root(1.0 * rows))
-    with when((overlap.norm() > slack * slack * first * second) | (lead < -slack * second)):
+    is_askew = overlap.norm() > slack * slack * first * second
+    with when(is_askew | (lead < -slack * second)):
         reach = Complex(abs(lead) + hypot(lead, modulus(overlap)))
         direction = either(lead < 0, overlap, reach), either(lead < 0, reach, overlap.conj())
         rotate_columns(work, p, q, *rotation(*direction))

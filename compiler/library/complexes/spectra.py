@@ -28,6 +28,7 @@ from .numbers import Complex, Complexes, complex_matrix, complex_total, complex_
 _MOST_STEPS = 300  # For one eigenvalue.
 _TIE_BREAK = 2.0**-20  # Eigenvalues rise by their real part, and a conjugate pair by its imaginary part.
 _ROUNDING = 8 * EPSILON  # For each row of a matrix of unit scale.
+_HUGE = 1e50
 _ZERO = Complex(0.0)
 
 
@@ -113,9 +114,10 @@ def complex_schur_decompose(a: Complexes) -> tuple[Complexes, Complexes]:
     return u, complex_matrix(*t.shape, lambda i, j: either(i > j, _ZERO, t[i, j] * scale))
 
 
-def eigendecompose(a: Complexes) -> tuple[Complexes, Complexes]:
-    n, (u, t, scale) = a.shape[0], _schur(a)
-    own = Complexes.new(MATRIX, n, n)  # The eigenvectors of T, by back substitution.
+def _triangular_vectors(t: Complexes) -> Complexes:
+    """The eigenvectors of an upper triangle, by back substitution."""
+    n = t.shape[0]
+    own = Complexes.new(MATRIX, n, n)
     for j in loop(n):
         own[j, j] = Complex(1.0)
         for i in loop(j, backward=True):
@@ -124,7 +126,15 @@ def eigendecompose(a: Complexes) -> tuple[Complexes, Complexes]:
             # Of equal eigenvalues, a coupling that is only rounding must not mix the vectors.
             is_equal, is_coupled = gap.extent() <= _ROUNDING * n, pull.extent() > _ROUNDING * n
             own[i, j] = either(is_equal & ~is_coupled, _ZERO, pull / either(is_equal, Complex(EPSILON), gap))
-    vectors = times(u, own)
+            with when(own[i, j].extent() > _HUGE):  # As a long Jordan block makes it.
+                for k in loop(n):
+                    own[k, j] = own[k, j] / _HUGE
+    return own
+
+
+def eigendecompose(a: Complexes) -> tuple[Complexes, Complexes]:
+    n, (u, t, scale) = a.shape[0], _schur(a)
+    vectors = times(u, _triangular_vectors(t))
     lengths = vector(n, lambda j: sqrt(total(n, lambda i: vectors[i, j].norm()))).copy()
 
     def value(i: Expr) -> Complex:
