@@ -3,5 +3,6 @@
 from .extras import stan_text
 from .outline import Outline
 from .program import Elaborated, elaborate
+from .unsummed import check_unsummed
 
-__all__ = ["Elaborated", "Outline", "elaborate", "stan_text"]
+__all__ = ["Elaborated", "Outline", "check_unsummed", "elaborate", "stan_text"]
