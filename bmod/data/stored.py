@@ -17,7 +17,7 @@ Labels = Mapping[str, tuple[str, ...]]
 
 def store(columns: Mapping[str, Column], labelled: Collection[str], arrays: Arrays) -> tuple[Arrays, Labels]:
     """What must be added to a program's `arrays`, and its labels. No variable's name has these endings."""
-    added, labels = {}, {}
+    added, labels = dict[str, NDArray[Any]](), dict[str, tuple[str, ...]]()
     for name, column in columns.items():
         if column.is_text or name in labelled:
             key = f"{name}.text" if column.is_text else f"{name}.codes"
@@ -63,7 +63,7 @@ class _StoredColumn(Column):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return np.shape(self._coded.codes if self._coded else self._numbers)
+        return self._coded.codes.shape if self._coded else self.numbers().shape
 
     @property
     def is_text(self) -> bool:

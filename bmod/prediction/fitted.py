@@ -60,7 +60,7 @@ class Fitted:
     ) -> Array | None:
         """The log density of a few of very many rows, without the cost of the others, where that can be."""
         key = subject, outcome, count
-        if rows == slice(None) or np.size(subject.arrays.get(outcome.subject.name)) < _MANY_ROWS:
+        if rows == slice(None) or np.size(subject.arrays.get(outcome.subject.name, 0)) < _MANY_ROWS:
             return None
         if key not in self._windows:
             self._windows[key] = window(subject, outcome, given, count)

@@ -30,7 +30,7 @@ class Layout:
             self.recipes = {name: recipes[name] for name in self.symbols if name in recipes}
             keys = (key for recipe in self.recipes.values() for key in (recipe, *recipe.by))
             self.counts = {key.count: [key.count] for key in keys if key.count in self.symbols}
-            self._add_other_counts(subject.arrays[count.name])
+            self._add_other_counts(int(subject.arrays[count.name]))
         # A parameter for each row is drawn afresh for a new one, and so is part of its noise.
         parameters = subject.observations.parameters_of(outcome)
         self.is_latent = any(_name(size) in self.rows for node in parameters for size in node.sizes)

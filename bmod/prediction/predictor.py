@@ -54,7 +54,7 @@ class Predictor:
         reader.find_new_labels(but=own)
         is_scored = self._is_given(reader)
         measurer, draws = self._measurer(reader, is_scored)
-        rows, gaps = reader.read(measurer.needs, sources and (own if is_scored else ""))
+        rows, gaps = reader.read(measurer.needs, (own if is_scored else "") if sources else None)
         reader.warn_of_ignored()
         found = self._figures(measurer, draws, rows, reader, executor, threads)
         if stretch != 1 and not self._has_classes:

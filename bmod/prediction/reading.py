@@ -135,7 +135,7 @@ class Reader:
                 f"there are {count:,} new rows, and each must be like a row of the fit",
             )
         values, absent = (np.moveaxis(np.broadcast_to(each, wanted), axis, 0) for each in (values, absent))
-        return values, absent.any(axis=tuple(range(1, absent.ndim)))
+        return values, np.asarray(absent.any(axis=tuple(range(1, absent.ndim))))
 
     def _cells(self, recipe: Recipe) -> Array:
         """As reals, with NaN for a gap."""

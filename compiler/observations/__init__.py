@@ -1,8 +1,9 @@
 """Each outcome's log likelihood, moments and draws, and draws from the prior, from the model's terms."""
 
 from .evaluation import Evaluation
+from .growth import Growth, OnNewRows
 from .measuring import LEVELS, Measure
-from .model import Growth, Observations, OnNewRows
+from .model import Observations
 from .outcomes import Outcome
 
 __all__ = ["LEVELS", "Evaluation", "Growth", "Measure", "Observations", "OnNewRows", "Outcome"]

@@ -16,6 +16,7 @@ from ..checking import typed
 from ..checking.traversal import walk
 from ..dependence import standing_for, written
 from ..ir import Expr, cell, draw, exp, repeat, require, select, when
+from ..ir.values import Index
 from ..library.arrays import Array, at, shape_of
 from ..lowering import expressions
 from ..lowering.scope import Scope
@@ -80,7 +81,7 @@ class Element:
         self._blend, self._runner, self._scope = blend, runner, scope
         self._instead: dict[int, typed.Expression] = {}
         place = expressions.selection(blend.site.place, scope)[1].locate()
-        self.locate = lambda: place
+        self.locate: Callable[..., Index] = lambda: place
 
     def moments(self) -> tuple[Expr, Expr]:
         if not self._blend.is_mixture:

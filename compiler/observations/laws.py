@@ -11,7 +11,7 @@ from bmod.grammar.errors import CompileError
 from ..checking import typed
 from ..checking.overloading import Candidate, choose
 from ..elaboration.operations import own_ranks
-from ..ir import Expr, cell, draw, exp, lift, loop, loops, repeat, require, total
+from ..ir import Expr, cell, convert, draw, exp, lift, loop, loops, repeat, require, total
 from ..ir.builder import at_site
 from ..ir.values import TRUE, Index
 from ..library import OVERLOADS, Overload
@@ -30,7 +30,7 @@ from ..library.distributions.family import FAMILIES, rows
 from ..library.domains import BINARY
 from ..lowering import calls, densities, expressions
 from ..lowering.scope import Scope
-from ..types import ROW_VECTOR, VECTOR, Type
+from ..types import ROW_VECTOR, VECTOR
 from .enumeration import Enumeration
 from .regressions import without_glm
 from .terms import Call, Site
@@ -135,7 +135,12 @@ class Case:
 
     def log_density(self, outcome: Value) -> Expr:
         call, truncation = self.law.call, self.law.site.truncation
-        outcome = expressions.as_type(outcome, _like(outcome, call.arguments[0]))
+        if not call.arguments[0].type.is_int:
+            outcome = (
+                outcome.retyped(outcome.type.as_real())
+                if isinstance(outcome, Array)
+                else convert(outcome, float)
+            )
         if truncation:
             scope = replace(self.scope, target=cell(0.0))
             densities.truncated(call, truncation, scope, outcome, *self.arguments)
@@ -154,9 +159,9 @@ class Case:
         """The mean and the variance of an element."""
         family = self.law.family
         if family in _VARIANCES:
-            mean, spread = self.arguments
+            centre, spread = self.arguments
             assert isinstance(spread, Array)
-            return at(mean, index), _VARIANCES[family](spread, *index)
+            return at(centre, index), _VARIANCES[family](spread, *index)
         if self.law.is_enumerated:
             return self._enumeration().moments()
         if family in _CLASSES:
@@ -223,7 +228,7 @@ class Case:
 
     def _enumeration(self) -> Enumeration:
         truncation = self.law.site.truncation
-        first = expressions.optional(truncation and truncation.lower, self.scope)
+        first = expressions.optional(truncation.lower if truncation else None, self.scope)
         return Enumeration(self.law.site.name, 0 if first is None else first, self.log_density)
 
     def _checked(self, build: Callable[..., Any]) -> Any:
@@ -249,10 +254,6 @@ def _named(call: Call) -> Overload:
     if isinstance(call, typed.LibraryCall):
         return call.overload
     return Overload(call.function.name, (), "real", print)
-
-
-def _like(value: Value, argument: typed.Expression) -> Type:
-    return type_of(value) if argument.type.is_int else type_of(value).as_real()
 
 
 def _selected(site: Site, scope: Scope) -> tuple[Index, Callable[..., Index]]:

@@ -1,55 +1,23 @@
 """What a program says of its outcomes, beyond their joint density."""
 
-import math
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from bmod.grammar.nesting import room_to_recurse
 
 from .. import binding
 from ..checking import typed
-from ..ir import Buffer, Const, Expr, Scalar
 from ..ir import statements as ir
-from ..ir.analysis import Name, reachable
-from ..library.arrays import in_memory
 from ..lowering import Lowered, lower
 from ..passes import drop_explanations, hoist, prune, simplify, stage
 from ..types import INT
 from .blends import Blend
 from .drafts import of_outcome, of_prior
 from .evaluation import Arrays, Evaluation
+from .growth import Extension, Growth, OnNewRows
 from .laws import Law
 from .measuring import Draft, Measure
-from .new_labels import NewLabels
-from .new_rows import NewRows
 from .outcomes import Likelihood, Outcome
-from .refusals import flows, refuse, without
-
-
-@dataclass(frozen=True)
-class Growth:
-    """How new rows differ from those of the fit, by the names of the data's variables."""
-
-    rows: Collection[str]  # The sizes that count the rows.
-    empty: Collection[str] = ()  # Sizes that count rows of which none is new, such as the missing ones.
-    positions: Collection[str] = ()  # Variables that number their rows.
-    zeros: Collection[str] = ()  # Variables that are 0 in every new row.
-    labels: Mapping[str, int] = field(default_factory=dict)  # The old value of each count that has grown.
-
-
-@dataclass(frozen=True)
-class OnNewRows:
-    evaluation: Evaluation
-    count: Expr
-    needs: Mapping[typed.Symbol, Buffer]  # The data that a batch of rows must have.
-
-    def inputs(self, rows: int, batch: Arrays) -> dict[Name, Any]:
-        own = {
-            buffer: batch[each.name].transpose(in_memory(each.type, tuple(range(each.type.rank))))
-            for each, buffer in self.needs.items()
-        }
-        return {self.count: rows, **own}
 
 
 class Observations:
@@ -97,43 +65,12 @@ class Observations:
     ) -> OnNewRows:
         """In `data`, the labels have already grown."""
         lowered = self._lowered(data, [*growth.rows, *growth.empty, *growth.labels])
-        sources: dict[str, Any] = {each.symbol.name: each.value for each in lowered.inputs}
-        sizes = [sources[name] for name in growth.rows]
-        fitted = {sources[name]: Const(count) for name, count in growth.labels.items()}
-        draft = of_outcome(self.likelihood, lowered, outcome, measures, samples, [*sizes, *fitted], fitted)
-        known: dict[Buffer, Callable[[Expr], Scalar]] = {
-            **{sources[name]: lambda row: row + 1 for name in growth.positions},
-            **{sources[name]: lambda _: 0 for name in growth.zeros},
-            **dict.fromkeys(draft.given.values(), lambda _: math.nan),
-        }
-        labels, rows = (
-            NewLabels(fitted, sizes),
-            NewRows(sizes, [sources[each] for each in growth.empty], known),
-        )
-        blocks = _staged(lowered, draft)
-        if fitted:
-            blocks = labels.extended(blocks[0]), labels.extended(blocks[1])
-        early, late = rows.extended(blocks[0], is_checked=True), rows.extended(blocks[1], is_checked=False)
-        results = {name: rows.twin(buffer) for name, buffer in draft.results.items()}
-
-        # A twin is no better than what it stands for.
-        refusals = labels.refusals | {rows.twins[k]: e for k, e in labels.refusals.items() if k in rows.twins}
-        refusals |= rows.refusals
-        refuse(early + late, refusals, results.values(), (outcome.sites + outcome.factors)[0].term.value.span)
-        needed = reachable(flows(early + late), results.values())
-        arrays = {each.symbol: each.value for each in lowered.inputs if isinstance(each.value, Buffer)}
-        new = {symbol: rows.twin(each) for symbol, each in arrays.items() if rows.axis(each) is not None}
-        draws = [each.result for each in ir.walk(late) if isinstance(each, ir.Draw)]
-        early, late = without([early, late], [*refusals, *({*new.values(), *draws} - needed)])
-        new |= {
-            symbol: each for symbol, each in arrays.items() if symbol not in new and {*each.shape} & {*fitted}
-        }
-        needs = {symbol: buffer for symbol, buffer in new.items() if buffer in needed}
-        inputs = {**dict.fromkeys(needs.values(), 0), **binding.inputs(lowered, data), rows.count: 1}
-        evaluation = Evaluation(
-            early, Draft(late, draft.given, results), inputs, self._seed, [rows.count, *needs.values()]
-        )
-        return OnNewRows(evaluation, rows.count, needs)
+        extension = Extension(lowered, growth)
+        growing = [*extension.sizes, *extension.fitted]
+        draft = of_outcome(self.likelihood, lowered, outcome, measures, samples, growing, extension.fitted)
+        early, late = _staged(lowered, draft)
+        span = (outcome.sites + outcome.factors)[0].term.value.span
+        return extension.compile(early, replace(draft, block=late), data, self._seed, span)
 
     def _lowered(self, data: Arrays, open_sizes: Collection[str]) -> Lowered:
         """Every whole number is compiled in, but for the open sizes."""

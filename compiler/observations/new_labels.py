@@ -26,6 +26,8 @@ class NewLabels:
         self._placed: set[Expr] = set(fitted)  # Whole numbers that depend on a count or a label's position.
 
     def extended(self, block: ir.Block, around: tuple[ir.For, ...] = ()) -> ir.Block:
+        if not self._fitted:
+            return block
         return tuple(new for statement in block for new in self._statement(statement, around))
 
     def _statement(self, old: ir.Statement, around: tuple[ir.For, ...]) -> Iterator[ir.Statement]:
@@ -74,9 +76,9 @@ class NewLabels:
         return self._fitted.get(value, value)
 
     def _is_by_label(self, whole: ir.Primitive | ir.Host) -> bool:
-        is_product = isinstance(whole, ir.Primitive) and whole.name == "matmul"
+        product = whole if isinstance(whole, ir.Primitive) and whole.name == "matmul" else None
         return not any(
-            size in self._fitted and not (is_product and axis == free_axis(whole, operand))
+            size in self._fitted and not (product and axis == free_axis(product, operand))
             for operand, buffer in enumerate(whole.inputs)
             for axis, size in enumerate(buffer.shape)
         )

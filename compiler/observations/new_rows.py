@@ -77,7 +77,7 @@ class NewRows:
         row, scratch = Counter(self.count), [each for each in scratch_of(old) if self.axis(each) is None]
         body = simplify((*(ir.Allocate(each, None) for each in scratch), *old.body), {old.counter: row})
         body = self._with_known(body, row)
-        local, positions = defined(body), {row}
+        local, positions = defined(body), set[Expr]([row])
         outer = {b for each in body for b in each.all_writes} - local - {ir.WORLD, ir.PASSED}
         for each in ir.walk(body):
             if isinstance(each, ir.Let) and not positions.isdisjoint(each.operands):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from ..checking import typed
 from ..dependence import Body, calling, sliced
@@ -55,7 +56,8 @@ class Runner:
         def emptied(node: typed.Statement) -> typed.Statement:
             if isinstance(node, typed.For) and node.symbol is loop.symbol:
                 return replace(node, body=(calling(partial(visit, scope), node),))
-            blocks = [name for name in ("body", "then", "otherwise") if hasattr(node, name)]
-            return replace(node, **{name: tuple(map(emptied, getattr(node, name))) for name in blocks})
+            names = (name for name in ("body", "then", "otherwise") if hasattr(node, name))
+            blocks: dict[str, Any] = {name: tuple(map(emptied, getattr(node, name))) for name in names}
+            return replace(node, **blocks)
 
         execute(tuple(map(emptied, self.sliced(self.likelihood.body, dict.fromkeys(terms, print)))), scope)

@@ -59,8 +59,8 @@ class Site:
 def find_terms(body: Body) -> list[Term]:
     """A variable that only gathers terms, and is then added as a whole, stands for those."""
     terms = list(_terms(body, (), set()))
-    added = {term.value.symbol for term in terms if _is_added_whole(term, body)}
-    gatherers = {symbol for symbol in added if _only_gathers(symbol, body)}
+    added = {variable_of(term.value) for term in terms if _is_added_whole(term, body)}
+    gatherers = {symbol for symbol in added if symbol and _only_gathers(symbol, body)}
     return [term for term in _terms(body, (), gatherers) if variable_of(term.value) not in gatherers]
 
 
@@ -68,9 +68,9 @@ def site_of(term: Term, call: typed.Expression) -> Site | None:
     """`call` is the term's value, or some part of what that is made from."""
     if not isinstance(call, Call) or not (match := _CONDITIONED.fullmatch(called_name(call))):
         return None
-    place = _place(call.arguments[0])
-    subject = place and variable_of(place)
-    return place and subject and Site(term, call, match[1], place, subject, match[2].endswith("cdf"))
+    if not (place := _place(call.arguments[0])) or not (subject := variable_of(place)):
+        return None
+    return Site(term, call, match[1], place, subject, match[2].endswith("cdf"))
 
 
 def _terms(body: Body, loops: tuple[typed.For, ...], gatherers: set[typed.Symbol]) -> Iterator[Term]:

@@ -63,7 +63,8 @@ def test_a_bound_without_a_normaliser_weighs_the_parent(bound, statement):
 def test_a_series_goes_on_from_its_own_draws():
     found = simulated(
         """data { int N; vector[N] y; } parameters { vector[N] x; }
-        model { x[1] ~ normal(0, 1); x[2:] ~ normal(x[:N - 1], 1); for (t in 2:N) y[t] ~ normal(y[t - 1], 1); }""",
+        model { x[1] ~ normal(0, 1); x[2:] ~ normal(x[:N - 1], 1);
+                for (t in 2:N) y[t] ~ normal(y[t - 1], 1); }""",
         y=[7, 0, 0, 0, 0],
     )
     assert follows(found["x"][:, 3], stats.norm(0, 2))
