@@ -50,7 +50,7 @@ def refuse_huge_expansion(program: typed.Program) -> None:
                 raise _too_deep(node.span)
             if count > MAX_NODES:
                 raise CompileError(
-                    f"with its functions written out, the program has more than {MAX_NODES:,} operations here",
+                    f"with its functions written out, the program has over {MAX_NODES:,} operations here",
                     node.span,
                     "each call is a copy of its function; call it once in a loop, in place of many times",
                 )

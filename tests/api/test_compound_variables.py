@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from cmdstanpy import from_csv
+from cmdstanpy import from_output_files
 
 import bmod
 from bmod.data.stan_json import write_json
@@ -104,7 +104,8 @@ def test_a_fit_names_elements_as_the_model_does(fit, tmp_path):
 
 
 def test_stan_tools_read_the_export(fit, tmp_path):
-    theirs = from_csv([str(path) for path in fit.export(tmp_path, "stan")]).stan_variables()
+    fit.export(tmp_path, "stan")
+    theirs = from_output_files(tmp_path).stan_variables()
     np.testing.assert_allclose(theirs["m"], fit["m"].reshape(-1, 2, 3))
     np.testing.assert_allclose(theirs["p"][5, 1][1], fit["p"]["2"][0, 5, 1])
     assert theirs["t"][5] == pytest.approx((7, -fit["z"][0, 5]))
