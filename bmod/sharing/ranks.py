@@ -83,7 +83,7 @@ class Calibration:
         axes.fill_between(LEVELS, low, high, color=PALE_BLUE, alpha=0.6, linewidth=0)
         axes.plot(LEVELS, seen, color=RED if name in self.faults else BLUE, linewidth=1.5)
         axes.margins(x=0)
-        name_axes(axes, "rank of the truth", "ECDF less uniform")
+        name_axes(axes, "rank of the truth", "excess of lower ranks")
 
 
 def _fault(ranks: Array) -> str:

@@ -4,6 +4,7 @@ from dataclasses import make_dataclass
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy import stats
 
 import bmod
 from bmod.cli import cli
@@ -19,22 +20,22 @@ CAREFUL = FORGETFUL.replace("y ~", "target += -log(rate); y ~")
 pytestmark = pytest.mark.filterwarnings("ignore::bmod.BmodWarning")
 
 
-def calibrate(source, backend, **settings):
-    model, plain = (bmod.compile(each, {"y": 0}) for each in (source, PLAIN))
-    return bmod.calibrate(model, backend, simulate_from=plain, seed=1, threads=1, progress=False, **settings)
-
-
 @pytest.mark.parametrize("backend", ["nuts", "hmc", "mh"])
 def test_our_samplers_are_calibrated_on_a_right_jacobian(backend):
-    result = calibrate(CAREFUL, backend, simulations=30, chains=1, draws=1000)
-    assert list(result.ranks) == ["rate", "log density"]
+    # With this seed the exact ranks are far inside the band, so the chains' own noise cannot fail it.
+    careful, plain = (bmod.compile(source, {"y": 0}) for source in (CAREFUL, PLAIN))
+    result = bmod.calibrate(careful, backend, simulate_from=plain, simulations=30, chains=1, seed=5)
     assert result.calibrated, result
+    truth = plain.simulate(30, seed=5)
+    z = (np.log(truth["rate"]) - truth["y"] / 5) / 1.8**0.5
+    for name, exact in {"rate": stats.norm.cdf(z), "log density": 2 * stats.norm.sf(abs(z))}.items():
+        assert np.mean(abs(result.ranks[name] - exact)) < 0.08
 
 
 def test_the_command_catches_a_missing_jacobian(folder):
     for name, text in {"m.stan": FORGETFUL, "plain.stan": PLAIN, "m.json": '{"y": 0}'}.items():
         (folder / name).write_text(text)
-    line = "calibrate m.stan --simulate-from plain.stan --simulations 30 --chains 1 --seed 1 --json"
+    line = "calibrate m.stan --simulate-from plain.stan --simulations 30 --chains 1 --seed 5 --json"
     done = CliRunner().invoke(cli, line)
     result = json.loads(done.stdout)
     assert (done.exit_code, result["faults"]["rate"]) == (3, "too high")

@@ -86,7 +86,7 @@ def _filled(figure: Figure, panels: Sequence[Panel]) -> Figure:
     for place, panel in enumerate(panels):
         axes = figure.add_subplot(grid[place])
         _draw(panel, axes)
-        title = "\n".join([shortened(panel.title, 40), panel.note])
+        title = "\n".join([shortened(panel.title, 40), panel.note]).strip()
         axes.set_title(title, loc="left", size=FONT_SIZE, color=INK, parse_math=False)
     return figure
 
