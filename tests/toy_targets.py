@@ -75,6 +75,9 @@ class ToyTarget:
     def value(self, x):
         return self.value_and_grad(x)[0]
 
+    def networks(self):
+        return {}
+
     def hierarchies(self):
         raise EvaluationError("a toy has no hierarchies")
 

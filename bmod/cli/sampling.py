@@ -73,7 +73,7 @@ def sample(
     else:
         from bmod.runs.groups import sample_by
 
-        _conclude(lambda: sample_by(model, data or None, by, **settings), as_json, all_rows)
+        _conclude(lambda: sample_by(model, data or None, by, processes=True, **settings), as_json, all_rows)
 
 
 @cli.command()

@@ -6,16 +6,18 @@ import time
 import warnings
 import zlib
 from collections.abc import Callable, Generator, Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from bmod import BmodWarning
-from bmod.analysis import analyse, outline_of, restore
+from bmod.analysis import _elaborate, analyse, outline_of, restore
 from bmod.compiler.checking.typed import Program
 from bmod.data import Bound, Data, Sources, bind_program, file_beside, joined
+from bmod.data.compounds import with_leaves
 from bmod.data.splitting import Split
 from bmod.grammar.errors import BmodError
 from bmod.grammar.parser import is_short_form, read_source
@@ -36,7 +38,12 @@ from .request import Request
 from .reuse import SharedCode
 from .subject import KeptOutputs, Subject, without_file
 
-_ROWS_PER_TASK, _GROUPS_PER_TASK, _FEWEST_TASKS = 2000, 16, 64  # For an executor, where each has a price.
+if TYPE_CHECKING:
+    from bmod.compiler.elaboration import Outline
+
+# For an executor, where each task has a price.
+_ROWS_PER_TASK, _GROUPS_PER_TASK, _FEWEST_TASKS, _MOST_TASKS = 2000, 16, 64, 2000
+_WORTH_PROCESSES = 100  # Fewer groups are either done before those start, or large enough for threads.
 _REFRESH_SECONDS = 0.1
 _SAVING_SHARE = 0.1  # Of a run's time, what saving the groups so far may take.
 
@@ -62,12 +69,15 @@ def sample_by(
     keep: str | Iterable[str] | None = None,
     output: Output = None,
     executor: Executor | None = None,
+    processes: bool = False,
     **options: Any,
 ) -> Fit:
     """Fit the model file to the rows of each label in the column `by`, and combine the fits in one.
 
     Every variable gets the groups as its first axis. A group that fails is left out, and named in
     `fit.run.failed` and in the verdict. The settings are those of `Model.sample`.
+    With `processes`, many groups go to `threads` worker processes. These import the main script, so its
+    own work must be under `if __name__ == "__main__"`.
     """
     if options.pop("ess", None) is not None:
         raise OptionError(
@@ -81,7 +91,16 @@ def sample_by(
     fitter.check(place)
     gathering = _Gathering(fitter.split, place, partial(combine, seed=seed, threads=threads))
     with keeping.signals_raising():
-        with display(gathering.progress, shown=progress) as refresh:
+        with display(gathering.progress, shown=progress) as refresh, ExitStack() as stack:
+            if (
+                processes
+                and executor is None
+                and threads > 1
+                and len(fitter.split.labels) >= _WORTH_PROCESSES
+            ):
+                from bmod.sampling.processes import local_workers
+
+                executor = stack.enter_context(local_workers(min(threads, len(fitter.split.labels) // 10)))
             tasks = _tasks(fitter.split, batched=executor is not None)
             gathering.take(spread(fitter, tasks, executor, threads, refresh), refresh)
         place.finish(fit := gathering.combined(last=True))
@@ -93,7 +112,7 @@ def sample_by(
 def _tasks(split: Split, batched: bool) -> list[list[int]]:
     count = len(split.labels)
     size = min(_GROUPS_PER_TASK, _ROWS_PER_TASK // int(split.sizes.mean()), count // _FEWEST_TASKS)
-    step = max(1, size) if batched else 1
+    step = max(1, size, count // _MOST_TASKS) if batched else 1
     return [list(range(first, min(first + step, count))) for first in range(0, count, step)]
 
 
@@ -150,19 +169,19 @@ class _Fitter:
 
     def __init__(self, source: Source, sources: Sources, by: str, request: Request) -> None:
         self._source, self._request, self._code = source, request, SharedCode()
-        self._is_short = is_short_form(source)
-        self._program: Program | None = None
-        if self._is_short:  # Tables are joined while they still have all their rows.
-            outline = outline_of(source)
+        self._known: Outline | Program | None = None  # What follows from the text alone.
+        if is_short_form(source):  # Tables are joined while they still have all their rows.
+            self._known = outline = outline_of(source)
             keys = [outline.header(name) for name in outline.data if name in outline.indices]
             sources = joined(sources, [by, *keys], [*map(outline.header, outline.data)])
         else:
-            self._program = analyse(source, None, None).program  # Its warnings are no one group's.
+            self._known = program = analyse(source, None, None).program  # Its warnings are no one group's.
+            sources = with_leaves(sources, [node.symbol for node in program.data])
         self.split = Split(sources, by)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {
-            "_program": None,
+            "_known": None,
             "_request": replace(self._request, init=without_file(self._request.init)),
         }
 
@@ -202,16 +221,19 @@ class _Fitter:
 
     def _subject(self, group: int) -> tuple[Subject, list[str]]:
         sources = self.split.sources(group)
-        with _catching:
-            if not (self._is_short or self._program):
-                self._program = restore(self._source, {}, {}, {}).program
         with _catching, warnings.catch_warnings(record=True, action="always", category=BmodWarning) as caught:
-            if self._program:
-                blocks, program, data = None, self._program, cast("Data | Bound", sources)
+            if self._known is None:
+                is_short = is_short_form(self._source)
+                self._known = (
+                    outline_of(self._source) if is_short else restore(self._source, {}, {}, {}).program
+                )
+            if isinstance(self._known, Program):
+                blocks, program, data, notes = None, self._known, cast("Data | Bound", sources), []
             else:
-                blocks, program, data, _ = analyse(self._source, sources, None)
+                blocks, program, data, _ = _elaborate(self._known, sources)
+                notes = list(map(str, program.warnings))
             bound = bind_program(program, data)
         counts = {self.split.sizes[group], *map(len, bound.labels.values())}
         compile = partial(self._code.compile, blocks, counts)
-        remarks = [str(each.message) for each in caught if each.category is BmodWarning]
+        remarks = notes + [str(each.message) for each in caught if each.category is BmodWarning]
         return Subject(self._source, program, bound, self._request.plan.seed, compile), remarks

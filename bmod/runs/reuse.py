@@ -11,7 +11,7 @@ class SharedCode:
     """The code depends on no data set's values, so a result is the same whichever came first."""
 
     def __init__(self) -> None:
-        self._first: dict[Hashable, tuple[Program, CompiledModel]] = {}
+        self._first: dict[Hashable, list[tuple[Program, CompiledModel]]] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
@@ -31,13 +31,11 @@ class SharedCode:
             name: (1, 2**31) if 0 < int(data[name]) in counts else limits
             for name, limits in binding.ranges(program, data).items()
         }
-        key = form, tuple(ranges.values()), jacobian
         with self._lock:
-            if key not in self._first:
-                self._first[key] = (
-                    program,
-                    CompiledModel(program, data, seed, jacobian=jacobian, ranges=ranges),
-                )
-                return self._first[key][1]
-        checked, first = self._first[key]
+            # One look-up, since comparing two forms takes as long as a small fit's preparation.
+            known = self._first.setdefault((form, tuple(ranges.values()), jacobian), [])
+            if not known:
+                known.append((program, CompiledModel(program, data, seed, jacobian=jacobian, ranges=ranges)))
+                return known[0][1]
+        checked, first = known[0]
         return CompiledModel(checked, data, seed, like=first)

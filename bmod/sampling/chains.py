@@ -71,7 +71,7 @@ class Chains:
         self._workers, self._progress = workers, progress
         self._remote = Remote(work, executor) if executor and target.dim else None
         width, patience = target.dim + work.outputs.width, _REMOTE_PATIENCE if self._remote else 1
-        self._turns = Turns(plan.chains, workers, width, patience)
+        self._turns = Turns(plan.chains, workers, width, patience, watched=resumable)
         self._record, self._journal = Record.empty(plan.chains, work.outputs), Journal(plan.chains, resumable)
         self._resumable, self._stage, self._began = resumable, 0, time.monotonic()
         self._recorded: dict[tuple[int, int, int], Any] = {}  # The stages of an earlier run.

@@ -13,11 +13,14 @@ PIECE_VALUES = 2**19  # A piece's draws are held a few times over, beside the re
 
 
 class Turns:
-    def __init__(self, chains: int, workers: Workers, width: int, patience: int = 1) -> None:
-        """An iteration gives `width` values. `patience` lengthens the pieces, where each has a high price."""
-        self._workers, self._sizes = workers, [1] * chains
-        self._seconds = patience * _PIECE_SECONDS
+    def __init__(self, chains: int, workers: Workers, width: int, patience: int, watched: bool) -> None:
+        """An iteration gives `width` values. `patience` lengthens the pieces, where each has a high price.
+
+        A run that nobody has `watched` needs no short first pieces to learn its pace.
+        """
+        self._workers, self._seconds = workers, patience * _PIECE_SECONDS
         self._largest = max(1, PIECE_VALUES * min(patience, 8) // (width + 1))
+        self._sizes = [1 if watched else self._largest] * chains
 
     def take(self, left: Sequence[int], piece: Callable[[int, int], object]) -> None:
         """Calls `piece(chain, size)` until each chain has made the iterations that it has `left`.

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator, _generator
 
+# Where NumPy's C interface has an array's address. `array.ctypes.data` would be a tenth of a small fit.
+_DATA_FIELD = object.__basicsize__
+
 
 class Layout(NamedTuple):
     """The type of an argument: all that compiled code depends on."""
@@ -23,10 +26,10 @@ def flatten(value: object, words: list[int]) -> Layout:
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous or value.ndim == 0 or value.dtype.hasobject:
             raise TypeError("a kernel's arrays must be C-contiguous, hold numbers and have an axis")
-        words += value.ctypes.data, *value.shape
-        return Layout(np.ndarray, value.dtype, value.ndim)
+        words += ctypes.c_size_t.from_address(id(value) + _DATA_FIELD).value, *value.shape
+        return _array_layout(value.dtype, value.ndim)
     if isinstance(value, tuple):
-        return Layout(type(value), members=tuple(flatten(member, words) for member in value))
+        return Layout(type(value), members=tuple([flatten(member, words) for member in value]))
     if isinstance(value, Generator):
         interface = value.bit_generator.ctypes
         # Not `ctypes.cast`, which would tie the function into a reference cycle.
@@ -37,6 +40,11 @@ def flatten(value: object, words: list[int]) -> Layout:
         words.append(int(value))
         return Layout(int)
     raise TypeError(f"a kernel takes arrays, integers, generators and tuples of them, not {value!r}")
+
+
+@cache
+def _array_layout(dtype: np.dtype[Any], ndim: int) -> Layout:
+    return Layout(np.ndarray, dtype, ndim)
 
 
 @cache

@@ -1,0 +1,34 @@
+"""Worker processes on this machine, for work that is too much Python for threads to share."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+
+
+@contextmanager
+def local_workers(count: int) -> Iterator[ProcessPoolExecutor]:
+    """They end with the block or with this process, even in the middle of a task."""
+    context = multiprocessing.get_context("spawn")
+    theirs, ours = context.Pipe(duplex=False)
+    with ProcessPoolExecutor(count, context, _follow, (theirs,)) as pool, theirs:
+        try:
+            yield pool
+        except BaseException:
+            ours.close()
+            raise
+    ours.close()
+
+
+def _follow(parent: Connection) -> None:
+    def leave_with_it() -> None:
+        with suppress(EOFError):
+            parent.recv_bytes()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # A terminal sends it to all, and the parent answers it.
+    threading.Thread(target=leave_with_it, daemon=True).start()
