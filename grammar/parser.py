@@ -16,9 +16,9 @@ from .tokens import Word, read_source, words
 
 __all__ = ["is_short_form", "parse", "parse_short", "read_source", "syntax_tree", "tokens_of"]
 
-_NOT_CODE = re.compile(r'//.*|/\*[\s\S]*?\*/|#(?!include\b).*|"[^"\n]*"')
+_NOT_CODE = re.compile(r'//.*|/\*[\s\S]*?(\*/|\Z)|#(?!include\b).*|"[^"\n]*"')
 _BLOCK = re.compile(r"\b(data|parameters|model|quantities)\s*\{|^\s*(?!functions\b)\w+\s*\{")
-_SHORT_STATEMENT = re.compile(r"~|\btarget\s*\+=|^\s*data\b|_rng\b", re.MULTILINE)
+_SHORT_STATEMENT = re.compile(r"~|\btarget\s*\+=|^[ \t\f]*data\b|_rng\b", re.MULTILINE)
 
 
 def is_short_form(source: Source) -> bool:

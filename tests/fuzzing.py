@@ -16,6 +16,7 @@ import tomllib
 import traceback
 import warnings
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ from bmod.compiler import analyse
 from bmod.compiler.library import OVERLOADS
 from bmod.compiler.lowering import lower
 from bmod.data import NoDataError
+from bmod.editing import answers
+from bmod.editing.document import Document
 from bmod.grammar import ast
 from bmod.grammar.formatting import formatted
 from bmod.grammar.nesting import room_to_recurse
@@ -246,6 +249,27 @@ def attempt(case, folder, evaluate):
     return "ran"
 
 
+def sampled(folder, data):
+    """A few draws of the last attempt, summarised and saved, and its expansion."""
+    with suppress(bmod.BmodError), warnings.catch_warnings(action="ignore", category=bmod.BmodWarning):
+        bmod.expand(folder / "model.bmod", data)
+        fit = bmod.load(folder / "model.bmod", data).sample(
+            chains=1, warmup=3, draws=4, seed=1, progress=False
+        )
+        str(fit.summary())
+        fit.save(folder / "fit.nc")
+
+
+def ask_as_an_editor(text, rng):
+    document = Document(Source("model", text))
+    for offset in (rng.randint(0, len(text)) for _ in range(5)):
+        if found := answers.hover(document, offset):
+            assert found[0].start <= offset <= found[0].end
+        assert answers.completions(document, offset) or document.code[offset - 1] == "\0"
+        if call := document.open_call(offset):
+            answers.signatures(document, call[0])
+
+
 def lowered_without_data(source):
     try:
         if not is_short_form(source):
@@ -277,6 +301,10 @@ def main(seconds, seed, *folders):
                 case = case._replace(model=respaced(case.model, random.Random(seed)))
                 check_formatting(decoded("model", case.model.encode()))
             outcome = attempt(case, folder, evaluate=seed % 7 == 0)
+            if seed % 11 == 0:
+                ask_as_an_editor(case.model, random.Random(seed))
+            if seed % 13 == 0 and outcome == "ran":
+                sampled(folder, folder / f"data{case.ending}" if case.data else None)
         except (Exception, TooSlow) as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             outcome = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"

@@ -206,7 +206,7 @@ def _braced(nodes: Sequence[Node]) -> list[Part]:
 def _compound(tree: Tree[Word]) -> list[Part]:
     """A statement with a body. Its braces are in its own group, so that they line up with its start."""
     children = _children(tree)
-    end = children.index(")") + 1
+    end = next(k for k, child in enumerate(children, 1) if child == ")")
     body, *rest = children[end:]
     parts = [[*_header(tree.data, children[:end])], *_body(body)]
     if not rest:

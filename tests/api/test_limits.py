@@ -21,7 +21,8 @@ def refusal(folder, text):
 
 def calling(count, body):
     functions = (f"real f{k + 1}(real x) {{ return {body.replace('f', f'f{k}')}; }}" for k in range(count))
-    return f"functions {{ real f0(real x) {{ return x; }} {' '.join(functions)} }} model {{ target += f{count}(1); }}"
+    first = "real f0(real x) { return x; }"
+    return f"functions {{ {first} {' '.join(functions)} }} model {{ target += f{count}(1); }}"
 
 
 def test_the_size_of_a_model_counts_what_it_includes(folder):
@@ -57,9 +58,8 @@ def test_a_program_whose_code_would_have_no_end_is_refused(folder, text, words):
 
 
 def test_a_variable_with_the_most_dimensions_is_saved(folder):
-    model = bmod.compile(
-        f"generated quantities {{ array[{'1, ' * (MAX_DIMENSIONS - 1)}1] real x; x[{'1, ' * (MAX_DIMENSIONS - 1)}1] = 7; }}"
-    )
+    ones = ", ".join("1" * MAX_DIMENSIONS)
+    model = bmod.compile(f"generated quantities {{ array[{ones}] real x; x[{ones}] = 7; }}")
     model.sample(chains=1, draws=2, seed=1, progress=False).save("fit.nc")
     np.testing.assert_array_equal(bmod.open_fit("fit.nc")["x"], np.full((1, 2) + (1,) * MAX_DIMENSIONS, 7))
 
