@@ -6,11 +6,13 @@ The tests run a few hundred cases. For a long run, which may also start from the
 """
 
 import json
+import math
 import random
 import re
 import signal
 import sys
 import tempfile
+import threading
 import time
 import tomllib
 import traceback
@@ -240,13 +242,22 @@ def attempt(case, folder, evaluate):
         with warnings.catch_warnings(action="ignore", category=bmod.BmodWarning):
             loaded = bmod.load(model, data if case.data else None)
         if evaluate:
-            loaded.value_and_grad(np.full(loaded.dim, 0.3))
+            gradient_within_a_minute(loaded)
     except NoDataError:
         return lowered_without_data(Source("model", case.model))
     except bmod.BmodError as error:
         assert error.message in str(error)
         return type(error).__name__
     return "ran"
+
+
+def gradient_within_a_minute(model):
+    native = model.native()
+    (timer := threading.Timer(60, native.cancel)).start()
+    try:
+        native.value_and_grad(np.full(model.dim, 0.3))
+    finally:
+        timer.cancel()
 
 
 def sampled(folder, data):
@@ -287,16 +298,21 @@ class TooSlow(BaseException):
 
 def main(seconds, seed, *folders):
     def give_up(*_):
-        raise TooSlow
+        nonlocal deadline
+        if time.process_time() > deadline:
+            deadline = math.inf
+            raise TooSlow
 
-    signal.signal(signal.SIGPROF, give_up)
+    deadline = math.inf
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, 1, 1)
     pools = [own_cases(), cases_in(ROOT / "examples/short"), *(cases_in(Path(each)) for each in folders)]
     folder, outcomes, seed = Path(tempfile.mkdtemp()), Counter(), int(seed)
     print(f"After a crash, its input is in {folder}", flush=True)
     while time.process_time() < float(seconds):
         case = mangled(pools[seed % len(pools)], seed)
         try:
-            signal.setitimer(signal.ITIMER_PROF, 8)
+            deadline = time.process_time() + 8
             if seed % 5 == 0:
                 case = case._replace(model=respaced(case.model, random.Random(seed)))
                 check_formatting(decoded("model", case.model.encode()))
@@ -312,8 +328,8 @@ def main(seconds, seed, *folders):
                 (folder / f"{seed}.json").write_text(json.dumps(case))
                 print(f"seed {seed}: {outcome}: {str(error)[:200]}", flush=True)
         outcomes[outcome] += 1
-        seed += 1
-    signal.setitimer(signal.ITIMER_PROF, 0)
+        seed, deadline = seed + 1, math.inf
+    signal.setitimer(signal.ITIMER_REAL, 0)
     print(outcomes)
 
 
