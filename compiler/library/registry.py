@@ -22,9 +22,10 @@ Where the result depends on the arguments in another way, the overload computes 
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, TypeVar
+
+from bmod.grammar.records import record
 
 from ..types import INT, REAL, ROW_VECTOR, VECTOR, Type, tuple_of
 
@@ -39,19 +40,19 @@ _FAMILIES = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Overload:
     """One signature of a built-in function, with the code that builds its IR."""
 
     name: str
     parameters: tuple[str, ...]
     result: str | Callable[[Types], Type | None]
-    build: Callable[..., Any] = field(repr=False)
+    build: Callable[..., Any]
     # Of a higher-order function: from its argument types, those that it passes on and the one it needs back.
     callee: Callable[[Types], tuple[Types, Type]] | None = None
     data_only: frozenset[int] = frozenset()  # The positions of the parameters that are marked `data`.
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         words = ("data " * (k in self.data_only) + word for k, word in enumerate(self.parameters))
         return f"{self.name}({', '.join(words)})"
 
@@ -86,11 +87,16 @@ def define(
     result: Callable[[Types], Type | None] | None = None,
     callee: Callable[[Types], tuple[Types, Type]] | None = None,
 ) -> None:
+    words, returned, data_only = _parsed(signature)
+    OVERLOADS.setdefault(name, []).append(Overload(name, words, result or returned, build, callee, data_only))
+
+
+@cache  # Many functions share a signature, and every run starts by defining them all.
+def _parsed(signature: str) -> tuple[tuple[str, ...], str, frozenset[int]]:
     parameters, _, returned = (part.strip() for part in signature.partition("->"))
     words = tuple(filter(None, _COMMA_OUTSIDE_BRACKETS.split(parameters)))
     data_only = frozenset(k for k, word in enumerate(words) if word.startswith("data "))
-    words = tuple(word.removeprefix("data ") for word in words)
-    OVERLOADS.setdefault(name, []).append(Overload(name, words, result or returned, build, callee, data_only))
+    return tuple(word.removeprefix("data ") for word in words), returned, data_only
 
 
 def function(*signatures: str, name: str | None = None) -> Callable[[Build], Build]:

@@ -3,18 +3,19 @@
 import operator
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from ...types import REAL, Type
 from ..arrays import Array, Value, mapped
 from ..compounds import Compound, is_zero
 from ..registry import OVERLOADS, Overload, Types, define
+from ..shapes import ALGEBRAIC
 from .elementary import divided
 
 Build = Callable[..., Any]
 
-_REAL_WORDS = re.compile(r"\b(?:real|vector|row_vector|matrix|T)\b")
+_COMPOUND_WORDS = {"T": "U", **{base: Type(base).as_complex().base for base in ("real", *ALGEBRAIC)}}
 
 # Each part of the result is the function of that part of the arguments.
 _LINEAR = """
@@ -28,16 +29,17 @@ _BILINEAR = "multiply elt_multiply columns_dot_product rows_dot_product diag_pre
 def _lift(names: str, lifted: Callable[[Overload], Build]) -> None:
     """For each real signature, the same with complex numbers, and with any compound for `T`."""
     for name in names.split():
-        for overload in [each for each in OVERLOADS[name] if not each.needs_compound]:
+        for overload in list(OVERLOADS[name]):
             assert isinstance(overload.result, str)
-            real = f"{', '.join(overload.parameters)} -> {overload.result}"
-            for own in dict.fromkeys(real.replace("V", each) for each in ("vector", "row_vector")):
-                if (signature := _REAL_WORDS.sub(_compound_word, own)) != own:
-                    define(name, signature, lifted(overload))
+            for signature in _compound_signatures(f"{', '.join(overload.parameters)} -> {overload.result}"):
+                define(name, signature, lifted(overload))
 
 
-def _compound_word(word: re.Match[str]) -> str:
-    return "U" if word[0] == "T" else Type(word[0]).as_complex().base
+@cache
+def _compound_signatures(plain: str) -> list[str]:
+    forms = dict.fromkeys(plain.replace("V", each) for each in ("vector", "row_vector"))
+    lifted = (re.sub(r"\w+", lambda word: _COMPOUND_WORDS.get(word[0], word[0]), form) for form in forms)
+    return [signature for signature in lifted if signature != plain]
 
 
 def _partwise(build: Build, *arguments: Value) -> Any:

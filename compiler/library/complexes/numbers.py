@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
+
+from bmod.grammar.records import record
 
 from ...ir import Expr, Scalar, cell, detach, lift, loop, maximum, select
 from ...ir.values import Index
@@ -79,7 +80,7 @@ def complex_total(count: Scalar, term: Callable[[Expr], Complex]) -> Complex:
     return Complex(re[()], im[()])
 
 
-@dataclass(frozen=True)
+@record
 class Complexes:
     """A complex container."""
 
