@@ -191,4 +191,4 @@ def _doubts(name: str, fit: Fit, loo: Loo) -> Iterator[str]:
 
 def _total(terms: Array) -> tuple[float, float]:
     """The sum, and its standard error."""
-    return float(terms.sum()), math.sqrt(len(terms) * terms.var())
+    return float(terms.sum()), math.sqrt(len(terms) * terms.var(ddof=min(1, len(terms) - 1)))

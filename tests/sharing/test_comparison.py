@@ -10,7 +10,7 @@ from bmod.cli import cli
 
 RNG = np.random.default_rng(3)
 X = RNG.normal(size=30)
-Y = 1 + X + RNG.normal(size=30)
+Y = 1 + 1.2 * X + RNG.normal(size=30)
 LINE = "data x, y\na ~ normal(0, 3)\nb ~ normal(0, 3)\ny ~ normal(a + b * x, 1)"
 FLAT = "data y\na ~ normal(0, 3)\ny ~ normal(a, 1)"
 
@@ -36,9 +36,9 @@ def test_the_scores_are_those_of_exact_cross_validation(fits):
     assert list(comparison) == list(comparison.to_pandas().index) == ["line", "flat"]
     assert comparison.rows["line"].elpd == pytest.approx(line, abs=0.25)
     assert comparison["line"].elpd == pytest.approx(line.sum(), abs=0.4)
-    assert comparison["line"].se == pytest.approx(line.std() * 30**0.5, rel=0.1)
+    assert comparison["line"].se == pytest.approx(line.std(ddof=1) * 30**0.5, rel=0.1)
     assert comparison["flat"].difference == pytest.approx((flat - line).sum(), abs=0.6)
-    assert comparison["flat"].difference_se == pytest.approx((flat - line).std() * 30**0.5, rel=0.05)
+    assert comparison["flat"].difference_se == pytest.approx((flat - line).std(ddof=1) * 30**0.5, rel=0.05)
 
 
 def test_the_command_names_fits_by_their_files_and_sees_a_tie(fits, folder):

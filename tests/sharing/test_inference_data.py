@@ -24,7 +24,7 @@ def test_arviz_gets_the_observed_rows_and_agrees_on_loo(fit):
     assert (errors.mean(), errors.std()) == pytest.approx((0, 1), abs=0.04)
     theirs, ours = arviz.loo(tree, pointwise=True), bmod.compare({"a": fit, "b": fit})["a"]
     assert ours.elpd == pytest.approx(theirs.elpd if hasattr(theirs, "elpd") else theirs.elpd_loo, abs=0.02)
-    assert ours.se == pytest.approx(theirs.se, rel=0.01)
+    assert ours.se == pytest.approx(theirs.se, rel=0.08)  # Before ArviZ 1, it is 6% smaller for 9 rows.
 
 
 def test_the_prior_has_the_posteriors_labels(fit):
