@@ -26,7 +26,7 @@ class RowError(EvaluationError):
         self.args, self.row = (error, row), row
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Measurer:
     """It pickles as its fields alone, so a worker compiles for itself."""
 
@@ -34,7 +34,7 @@ class Measurer:
     outcome: str
     measures: tuple[Measure, ...]
     draws: Arrays
-    count: int  # Of the draws.
+    chosen: Array  # The positions of those to use, which may repeat.
     samples: int  # How many values the "spread" of each draw has.
     room: Mapping[str, int]  # For some counts of labels, how many new ones a batch may have.
     is_large: bool
@@ -49,6 +49,11 @@ class Measurer:
     @cached_property
     def needs(self) -> list[str]:
         return [symbol.name for symbol in self._compiled.needs]
+
+    @property
+    def only_for_the_score(self) -> set[str]:
+        """Those of its `needs` that nothing but the log density depends on."""
+        return self._compiled.only_for_the_score
 
     def __call__(self, rows: Rows, rng: np.random.Generator) -> dict[str, Array]:
         """It raises a `RowError` for the first row on which the model fails."""
@@ -83,7 +88,7 @@ class Measurer:
                     batch[name] > old, old + 1 + np.searchsorted(new, batch[name]), batch[name]
                 )
         inputs = compiled.inputs(rows.count, batch)
-        return compiled.evaluation.run(self.count, self._given, rng, inputs, is_large=self.is_large)
+        return compiled.evaluation.run(len(self.chosen), self._given, rng, inputs, is_large=self.is_large)
 
     @cached_property
     def _grown(self) -> Arrays:
@@ -108,25 +113,29 @@ class Measurer:
 
     @cached_property
     def _given(self) -> Arrays:
+        evaluation, count = self._compiled.evaluation, len(self.chosen)
+        given = {name: each[self.chosen] for name, each in self.draws.items() if name in evaluation.given}
         # Evenly spread over (0, 1), both for each draw and for all together.
-        order = np.random.default_rng(0).permutation(self.count)[:, np.newaxis]
-        levels = (np.arange(self.samples) + (order + 0.5) / self.count) / self.samples
-        return self._compiled.evaluation.bind({**self.draws, LEVELS: levels})
+        order = np.random.default_rng(0).permutation(count)[:, np.newaxis]
+        levels = (np.arange(self.samples) + (order + 0.5) / count) / self.samples
+        return evaluation.bind({**given, LEVELS: levels})
 
 
 def window(subject: Subject, outcome: Outcome, draws: Arrays, count: int) -> Callable[[slice], Array] | None:
     """The log density of some rows of the fit, taken as new rows. None if that would not be the same."""
-    measurer = Measurer(subject, outcome.name, ("log_density",), draws, count, 1, {}, is_large=True)
+    measurer = Measurer(
+        subject, outcome.name, ("log_density",), draws, np.arange(count), 1, {}, is_large=True
+    )
     try:
         if measurer.layout.is_latent or outcome.subject.type.rank > 1:
             return None
-        rows, gaps = Reader(measurer.layout, subject.sources).read(measurer.needs, outcome.subject.name)
+        rows = Reader(measurer.layout, subject.sources).read(measurer.needs, measurer.layout.made_from)
     except (CompileError, DataError):
         return None
 
     def measure(some: slice) -> Array:
         values = measurer(rows[some], np.random.default_rng(0))["log_density"]
-        values[:, gaps[some]] = np.nan
+        values[:, rows[some].lacking(measurer.needs)] = np.nan
         return values
 
     return measure

@@ -17,7 +17,8 @@ from bmod.sampling import Executor, whole_number
 
 from .batches import window
 from .figures import collapsed
-from .predictor import Predictor
+from .planning import evenly
+from .predictor import Predictor, Settings
 from .reading import Array
 from .results import Predictions
 from .subject import Arrays, Subject
@@ -81,11 +82,10 @@ class Fitted:
         sources = None if data is None else Sources(data, "the new data")
         shape, given = self._thinned(subject := self._suited(is_drawn=True), draws)
         seed = self._seed if seed is None else whole_number("seed", seed, least=0)
-        done, failed = {}, {}
+        settings, done, failed = Settings(review_above, seed, stretch, executor, threads), {}, {}
         for name, outcome in subject.observations.outcomes.items():
             try:
-                predictor = Predictor(subject, outcome, given, math.prod(shape), seed)
-                done[name] = predictor(sources, review_above, stretch, executor, threads)
+                done[name] = Predictor(subject, outcome, settings).predict(sources, given, math.prod(shape))
             except (CompileError, MissingDataError) as error:
                 failed[name] = error
         if not done:
@@ -117,11 +117,7 @@ class Fitted:
             raise BmodError(f"the fit has no draws of the parameter '{lacking[0]}'", hint=hint)
         wanted = chains * length if draws is None else whole_number("draws", draws, least=1)
         shape = min(chains, wanted), min(length, math.ceil(wanted / chains))
-        kept = (
-            slice(None)
-            if shape[1] == length
-            else np.linspace(0, length, shape[1], endpoint=False).astype(int)
-        )
+        kept = slice(None) if shape[1] == length else evenly(length, shape[1])
         arrays = {name: self._variables[name][: shape[0], kept] for name in names}
         return shape, {name: each.reshape(math.prod(shape), *each.shape[2:]) for name, each in arrays.items()}
 

@@ -14,7 +14,7 @@ from .subject import Subject
 
 class Layout:
     def __init__(self, subject: Subject, outcome: Outcome) -> None:
-        self.subject, program = subject, subject.analysed.program
+        self.subject, self.outcome, program = subject, outcome, subject.analysed.program
         self.symbols = {node.symbol.name: node.symbol for node in program.data}
         self.sizes = {node.symbol.name: list(map(_name, node.sizes)) for node in program.data}
         if not (count := subject.observations.likelihood.row_count(outcome)):
@@ -34,6 +34,19 @@ class Layout:
         # A parameter for each row is drawn afresh for a new one, and so is part of its noise.
         parameters = subject.observations.parameters_of(outcome)
         self.is_latent = any(_name(size) in self.rows for node in parameters for size in node.sizes)
+
+    @property
+    def made_from(self) -> list[str]:
+        """The variables of the data that hold the outcome's values."""
+        dependence, sites = (
+            self.subject.observations.likelihood.dependence,
+            self.outcome.sites + self.outcome.factors,
+        )
+        behind = dependence.behind(dependence.mentions(site.outcome for site in sites))
+        read = (
+            name for name, recipe in self.recipes.items() if recipe.column and self.symbols[name] in behind
+        )
+        return [name for name in read if self.row_axis(name) is not None]
 
     def row_axis(self, name: str) -> int | None:
         return next((axis for axis, size in enumerate(self.sizes[name]) if size in self.rows), None)

@@ -1,9 +1,12 @@
 """New rows, read as the fit's own data was."""
 
+import math
 import warnings
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -31,11 +34,18 @@ class Rows:
 
     count: int
     values: dict[str, Array] = field(default_factory=dict)
+    gaps: dict[str, Array] = field(default_factory=dict)  # There a value only stands in, to pass the checks.
     by_label: dict[str, Array] = field(default_factory=dict)  # Of the new labels only.
 
     def __getitem__(self, rows: slice | Array) -> "Rows":
         count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)
-        return Rows(count, {name: each[rows] for name, each in self.values.items()}, self.by_label)
+        values, gaps = ({name: each[rows] for name, each in own.items()} for own in (self.values, self.gaps))
+        return Rows(count, values, gaps, self.by_label)
+
+    def lacking(self, names: Collection[str]) -> Array:
+        return reduce(
+            or_, (each for name, each in self.gaps.items() if name in names), np.zeros(self.count, bool)
+        )
 
 
 class Reader:
@@ -55,30 +65,35 @@ class Reader:
         recipe = self._layout.recipes.get(name)
         return bool(recipe and recipe.column and self.column(recipe.column))
 
-    def find_new_labels(self, but: str) -> None:
-        for name, recipe in self._layout.recipes.items():
-            if recipe.count and name != but and self._layout.row_axis(name) is not None and self.has(name):
+    def find_new_labels(self) -> None:
+        layout = self._layout
+        for name, recipe in layout.recipes.items():
+            is_predictor = layout.symbols[name] is not layout.outcome.subject
+            if recipe.count and is_predictor and layout.row_axis(name) is not None and self.has(name):
                 self.codes(recipe)
 
-    def read(self, names: list[str], optional: str | None) -> tuple[Rows, Array]:
-        """The rows, and which of them lack a value. That is a fault, unless it is of the `optional` name.
-
-        Without any such name, no gap is a fault. A gap holds a value that will pass the model's checks.
-        """
+    def read(self, names: Collection[str], may_lack: Collection[str]) -> Rows:
+        """A gap is a fault, unless it is in one of the `may_lack` variables."""
         layout = self._layout
         by_row = [name for name in names if layout.row_axis(name) is not None]
         if missing := [name for name in by_row if not self.has(name)]:
             headers = [layout.recipes[name].column for name in missing]
             raise self.sources.missing(headers, layout.symbols[missing[0]].span, self._headers)
-        rows = Rows(self._count([self._required(layout.recipes[name]) for name in by_row]))
-        gaps = np.zeros(rows.count, bool)
-        for name in by_row:
-            rows.values[name], absent = self._by_row(name, rows.count, optional not in (None, name))
-            gaps |= absent
+        if not (rows := Rows(self._count(by_row))).count:
+            raise DataError(f"{' and '.join(each.origin for each in self.sources.sets)} has no rows")
         for name in names:
-            if name not in by_row and layout.recipes[name].by:
+            if name in by_row:
+                rows.values[name], rows.gaps[name] = self._by_row(name, rows.count, name not in may_lack)
+            elif layout.recipes[name].by:
                 rows.by_label[name] = self._by_label(name, rows.count)
-        return rows, gaps
+        return rows
+
+    def where(self, row: int, names: Collection[str]) -> str:
+        """What the user calls a row of those variables."""
+        for column in (self._required(self._layout.recipes[name]) for name in names):
+            if column.shape:
+                return f"row {column.row(row * math.prod(column.shape[1:]))} of {column.origin}"
+        return "the new data"
 
     def warn_of_ignored(self) -> None:
         """For what is given anew, but does not go by row."""
@@ -106,17 +121,13 @@ class Reader:
             raise self.sources.missing([recipe.column], None, self._headers)
         return column
 
-    def _count(self, columns: list[Column]) -> int:
-        axes = {
-            self.column(r.column): self._layout.row_axis(name) or 0
-            for name, r in self._layout.recipes.items()
-            if r.column and self._layout.row_axis(name) is not None
-        }
-        every = (source.column(name, None) for source in self.sources.sets for name in source.names)
-        first = next((each for each in columns if each.shape), None) or next(
-            (each for each in every if each.shape), None
-        )
-        return first.shape[min(axes.get(first, 0), len(first.shape) - 1)] if first else 1
+    def _count(self, names: list[str]) -> int:
+        """Where the model needs no column, any tells the number of rows."""
+        for name in names:
+            if shape := self._required(self._layout.recipes[name]).shape:
+                return shape[min(self._layout.row_axis(name) or 0, len(shape) - 1)]
+        shapes = (source.column(name, None).shape for source in self.sources.sets for name in source.names)
+        return next((shape[0] for shape in shapes if shape), 1)
 
     def _by_row(self, name: str, count: int, is_needed: bool) -> tuple[Array, Array]:
         recipe, axis = self._layout.recipes[name], self._layout.row_axis(name) or 0

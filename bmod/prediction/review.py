@@ -1,6 +1,6 @@
 """Which predictions a person should look at, and why."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,11 +28,11 @@ def new_labels(layout: Layout, reader: Reader, rows: Rows) -> Iterator[Flag]:
             yield last >= first, reasons[last[last >= first] - first]
 
 
-def far_out(layout: Layout, rows: Rows, but: str) -> Iterator[Flag]:
+def far_out(layout: Layout, rows: Rows, but: Collection[str]) -> Iterator[Flag]:
     """Draws can all agree where there is no data, as when every one puts a probability at 1."""
     for name, values in rows.values.items():
         recipe, old = layout.recipes[name], layout.subject.arrays[name]
-        if recipe.kind == "numbers" and name != but and old.size:
+        if recipe.kind == "numbers" and name not in but and old.size:
             old = np.moveaxis(old, layout.row_axis(name) or 0, 0)
             low, high = np.nanmin(old, axis=0), np.nanmax(old, axis=0)
             margin = _BEYOND * (high - low)

@@ -37,6 +37,7 @@ class OnNewRows:
     evaluation: Evaluation
     count: Expr
     needs: Mapping[typed.Symbol, Buffer]  # The data that a batch of rows must have.
+    only_for_the_score: set[str]  # Those of them that nothing but the log density depends on.
 
     def inputs(self, rows: int, batch: Arrays) -> dict[Name, Any]:
         own: dict[Name, Any] = {
@@ -56,29 +57,32 @@ class Extension:
     def compile(self, early: ir.Block, draft: Draft, data: Arrays, seed: int, span: Span) -> OnNewRows:
         """`span` is that of the outcome's statement."""
         labels = NewLabels(self.fitted, self.sizes)
-        rows = NewRows(self.sizes, [self._inputs[name] for name in self._growth.empty], self._known(draft))
-        early = rows.extended(labels.extended(early), is_checked=True)
-        late = rows.extended(labels.extended(draft.block), is_checked=False)
-        results = {name: rows.twin(buffer) for name, buffer in draft.results.items()}
+        early, late = labels.extended(early), labels.extended(draft.block)
+        refuse(early + late, labels.refusals, draft.results.values(), span)
+        early, late = without([early, late], labels.refusals)
 
-        refusals = labels.refusals | rows.refusals
-        refusals |= {
-            twin: labels.refusals[each] for each, twin in rows.twins.items() if each in labels.refusals
-        }
-        refuse(early + late, refusals, results.values(), span)
+        rows = NewRows(self.sizes, [self._inputs[name] for name in self._growth.empty], self._known(draft))
+        early, late = rows.extended(early, is_checked=True), rows.extended(late, is_checked=False)
+        results = {name: rows.twin(buffer) for name, buffer in draft.results.items()}
+        refuse(early + late, rows.refusals, results.values(), span)
+        predicted = reachable(
+            flows(early + late), [results[name] for name in results if name != "log_density"]
+        )
         needed = reachable(flows(early + late), results.values())
         arrays = {each.symbol: each.value for each in self._lowered.inputs if isinstance(each.value, Buffer)}
         new = {symbol: rows.twin(each) for symbol, each in arrays.items() if rows.axis(each) is not None}
         draws = (each.result for each in ir.walk(late) if isinstance(each, ir.Draw))
         unused = set[Name]([*new.values(), *draws]) - needed
-        early, late = without([early, late], [*refusals, *unused])
+        early, late = without([early, late], [*rows.refusals, *unused])
 
         by_label = {symbol: each for symbol, each in arrays.items() if self.fitted.keys() & each.shape}
         needs = {symbol: each for symbol, each in (by_label | new).items() if each in needed}
         varying: list[Name] = [rows.count, *needs.values()]
         inputs = dict.fromkeys(varying, 1) | binding.inputs(self._lowered, data)
         evaluation = Evaluation(early, Draft(late, draft.given, results), inputs, seed, varying)
-        return OnNewRows(evaluation, rows.count, needs)
+        return OnNewRows(
+            evaluation, rows.count, needs, {each.name for each in needs if needs[each] not in predicted}
+        )
 
     def _known(self, draft: Draft) -> Known:
         return {

@@ -136,7 +136,8 @@ def grouped(source=GROUPS, data=None, **draws):
 
 BLOCK_GROUPS = """data { int N; int J; array[N] int<lower=1, upper=J> g; vector[N] y; }
 parameters { real mu; real<lower=0> tau; vector[J] a; }
-model { for (j in 1:J) a[j] ~ normal(mu, tau); y ~ normal(a[g], 1); }"""
+model { for (j in 1:J) a[j] ~ normal(mu, tau); y ~ normal(a[g], 1);
+}"""
 
 
 @pytest.mark.parametrize(
@@ -181,7 +182,11 @@ def test_more_new_labels_than_a_batch_has_rows():
 
 @pytest.mark.parametrize(
     ("prior", "message"),
-    [("", "no prior"), ("for (j in 2:J) a[j] ~ normal(a[j - 1], tau);", "new labels cannot be predicted")],
+    [
+        ("", "no prior"),
+        ("a ~ normal(mu, tau); for (n in 1:N) y[n] ~ normal(a[g[n]] - a[J] + 6, 1); //", "their order"),
+        ("for (j in 2:J) a[j] ~ normal(a[j - 1], tau);", "new labels cannot be predicted"),
+    ],
 )
 def test_a_new_label_without_a_prior_of_its_own_is_refused(prior, message):
     fit = grouped(BLOCK_GROUPS.replace("for (j in 1:J) a[j] ~ normal(mu, tau);", prior))
@@ -258,8 +263,10 @@ def test_a_vector_for_each_row():
 def test_gaps_in_the_fit_do_not_reach_new_rows():
     source = "data x, y; a ~ normal(0, 1); b ~ normal(0, 1); x ~ normal(0, 5); log(y) ~ normal(a + b * x, 1)"
     data = {"x": [1, None, 3, 4], "y": [1, 2, None, 4]}
-    found = fit_with(source, data, a=A, b=B, x_imputed=np.zeros((50, 1))).predict({"x": NEW})
-    assert found["log(y)"].mean == pytest.approx(A.mean() + B.mean() * NEW)
+    fit = fit_with(source, data, a=A, b=B, x_imputed=np.zeros((50, 1)))
+    assert fit.predict({"x": NEW})["log(y)"].mean == pytest.approx(A.mean() + B.mean() * NEW)
+    own = fit.predict()["log(y)"]
+    assert (list(np.isnan(own.mean)), list(np.isnan(own.log_density))) == ([0, 1, 0, 0], [0, 1, 1, 0])
 
 
 def test_review_follows_the_threshold_or_else_the_rows_of_the_fit():
