@@ -9,6 +9,7 @@ import argparse
 import os
 import time
 import warnings
+from itertools import pairwise
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Idle BLAS threads spin, which would count as work.
@@ -50,9 +51,7 @@ class Stacked(torch.nn.Module):
 
 
 def trained(layer, leading, x, y, steps):
-    parts = [
-        part for sizes in zip(SIZES, SIZES[1:], strict=False) for part in (layer(*sizes), torch.nn.SiLU())
-    ]
+    parts = [part for sizes in pairwise(SIZES) for part in (layer(*sizes), torch.nn.SiLU())]
     network = torch.nn.Sequential(*parts[:-1])
     adam = torch.optim.Adam(network.parameters(), RATE, weight_decay=1e-4, fused=True)
     for step, rows in enumerate(torch.randint(len(y), (steps, *leading, BATCH))):

@@ -1,9 +1,10 @@
 """Variational inference: the normal distribution with the greatest evidence lower bound (ELBO)."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from bmod.plugins import Approximation, Backend, Target, option
+from bmod.plugins import Approximation, Backend, BmodError, Target, option
 
 LARGEST_FULL_RANK = 100
 
@@ -27,6 +28,12 @@ class AdviOptions:
 def _load(target: Target, options: AdviOptions) -> Approximation:
     from .method import Advi  # Deferred: listing the backends must not load kernels.
 
+    if target.networks() and options.family != "fullrank":
+        from .networks import NetworkAdvi
+
+        with suppress(BmodError):  # Without minibatches it is a model like any other.
+            target.minibatch(1)
+            return NetworkAdvi(target, options)
     return Advi(target, options)
 
 

@@ -21,7 +21,7 @@ class Dropout:
         courses: list[Course] = []
         for rate in [options.rate] if options.rate else _RATES:
             courses.append(Course(rate))
-            training.advance(courses[-1], max(len(training.lengths) - 2, 1))
+            training.advance(courses[-1], max(len(training.schedule.lengths) - 2, 1))
             best = max(courses, key=lambda course: course.chosen.score)
             if sum(courses[-1].chosen.gain_over(best.chosen)) < 0:  # A higher rate would be worse still.
                 break

@@ -15,10 +15,11 @@ from bmod.plugins.starts import starting_point
 from ..gaussian.density import Density
 from ..gaussian.normal import Normal
 from ..gaussian.paths import explore, missed_regions
+from ..neural import require_room
 from . import EnsembleOptions
 
 _PATHS = 4
-_LEAST_MEMBERS = 200  # Fewer could not tell whether they have settled.
+_LEAST_MEMBERS = 100  # Fewer could not tell whether they have settled.
 _ROUNDS = 8, 16, 32, 64, 128, 256
 _ACCEPTANCE = 0.6
 _MEMORY, _WORST_MEMORY = 0.2, 0.5  # The correlation of a member's places before and after a round.
@@ -33,6 +34,7 @@ class Langevin:
     @np.errstate(all="ignore")
     def fit(self, draws: int, rng: Generator) -> Approximated:
         count, density = self._members or draws, Density(self._target.native())
+        require_room(count, self._target.dim)
         found = explore(self._target, density, _PATHS, rng)
         swarm = _Swarm(self._target, density, found[0].normal, max(count, _LEAST_MEMBERS), rng)
         chance, steps = _ERRORS / math.sqrt(len(swarm.z)), 0

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from bmod.plugins import option
+from bmod.plugins import OptionError, option
 
-MOST_MEMBERS = 100_000
+RATE = 0.01
+_MOST_NUMBERS = 2**26
 
 
 @dataclass(frozen=True)
@@ -14,13 +15,17 @@ class TrainingOptions:
         None, "The most passes over the rows; by default it follows from their number."
     )
     batch_size: int | None = option(None, "Rows of data in each step of Adam; by default 32 to 128.")
-    learning_rate: float = option(0.01, "Adam's step at the start of each round.")
+    learning_rate: float = option(RATE, "Adam's step at the start of each round.")
 
     def __post_init__(self) -> None:
         for name in ("members", "epochs", "batch_size"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise ValueError(f"{name} must be at least 1, but is {value}")
-        if (self.members or 0) > MOST_MEMBERS:
-            raise ValueError(f"members must be at most {MOST_MEMBERS:,}, but is {self.members:,}")
         if not 0 < self.learning_rate <= 1:
             raise ValueError(f"learning_rate must be above 0 and at most 1, but is {self.learning_rate}")
+
+
+def require_room(members: int, dim: int) -> None:
+    if members * dim > _MOST_NUMBERS:
+        message = f"{members:,} members with {dim:,} parameters each are too many"
+        raise OptionError(message, hint=f"--members can be at most {_MOST_NUMBERS // dim:,} for this model")

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bmod.plugins import Array
-from bmod.plugins.kernels import Kernel, Model, compiled, dot, evaluate, fill_normal, uniform
+from bmod.plugins.kernels import Kernel, Model, compiled, copy, dot, evaluate, fill_normal, uniform
 
 Places = NDArray[np.int64]
 
@@ -24,7 +24,7 @@ ROUND = np.dtype(
 
 
 class State(NamedTuple):
-    """The weights of networks are the first coordinates."""
+    """The weights of networks come first. To maximise an ELBO, `x` has means and then logarithms of sds."""
 
     x: Array
     scales: Array  # Of the steps. The moments are of slopes in these units.
@@ -41,35 +41,44 @@ class Rows(NamedTuple):
     batch_weights: Array
 
 
-class Masks(NamedTuple):
-    units: Places  # For each coordinate, the hidden unit whose output it multiplies, from 1, or else 0.
-    kept: Array  # What each unit is multiplied by.
-    masked: Array  # The position.
-
-
 class Scratch(NamedTuple):
+    point: Array  # Where the model is evaluated, if the position is masked or shaken first.
     value: Array
     gradient: Array
-    noise: Array  # One for each coordinate that is not a weight.
+    noise: Array  # For the last coordinates, which are drawn.
+    units: Places  # For each coordinate, the hidden unit whose output it multiplies, from 1, or else 0.
+    kept: Array  # What each unit is multiplied by.
 
 
 @Kernel
-def train(model: Model, state: State, rows: Rows, masks: Masks, scratch: Scratch, rng: Generator) -> int:
+def train(model: Model, state: State, rows: Rows, scratch: Scratch, rng: Generator) -> int:
     """One round, over which the learning rate falls to zero. Returns the code of any fault."""
     round, gradient, rate = state.round[0], scratch.gradient, 0.0
+    x, point, dim = state.x, scratch.point, len(scratch.point)
+    has_sds = len(x) > dim
     for step in range(round["steps"]):
         round["cursor"] = _next_batch(rows, round["cursor"], rng)
         if round["dropout"]:
-            _drop(state.x, masks, round["dropout"], rng)
-        code = evaluate(model, masks.masked if round["dropout"] else state.x, scratch.value, gradient)
+            for unit in range(1, len(scratch.kept)):
+                scratch.kept[unit] = (uniform(rng) >= round["dropout"]) / (1 - round["dropout"])
+            _mask(x, scratch.units, scratch.kept, point)
+        elif has_sds:
+            fill_normal(rng, point)
+            for i in range(dim):
+                point[i] = x[i] + math.exp(x[dim + i]) * point[i]
+        else:
+            copy(x, point)
+        code = evaluate(model, point, scratch.value, gradient)
         if code < 0:
             return code
+        if round["dropout"]:
+            _mask(gradient, scratch.units, scratch.kept, gradient)
+        for i in range(len(x) - dim):
+            gradient[dim + i] = gradient[i] * (point[i] - x[i]) + 1  # The 1 is the entropy's.
         length = math.sqrt(dot(gradient, gradient))
         if code or not length < math.inf:
-            _move(state, -rate)
+            _move(x, state.mean, state.square, state.scales, -rate)
             continue
-        if round["dropout"]:
-            _mask(gradient, masks, gradient)
         share = min(1.0, _LONGEST * round["length"] / length) if round["length"] else 1.0
         round["taken"] += 1
         weight = max(1 - _MEMORY, 1 / round["taken"])
@@ -77,7 +86,7 @@ def train(model: Model, state: State, rows: Rows, masks: Masks, scratch: Scratch
         _learn(state, gradient, share, weight)
         progress = (step + 0.5) / round["steps"]
         rate = round["rate"] * min(progress / _RAMP, (1 - progress) / (1 - _RAMP))
-        _move(state, rate)
+        _move(x, state.mean, state.square, state.scales, rate)
         _diffuse(state, scratch.noise, rate, rng)
     return 0
 
@@ -95,16 +104,9 @@ def _next_batch(rows: Rows, here: int, rng: Generator) -> int:
 
 
 @compiled
-def _drop(x: Array, masks: Masks, rate: float, rng: Generator) -> None:
-    for unit in range(1, len(masks.kept)):
-        masks.kept[unit] = (uniform(rng) >= rate) / (1 - rate)
-    _mask(x, masks, masks.masked)
-
-
-@compiled
-def _mask(source: Array, masks: Masks, out: Array) -> None:
+def _mask(source: Array, units: Places, kept: Array, out: Array) -> None:
     for i in range(len(source)):
-        out[i] = source[i] * masks.kept[np.uint64(masks.units[i])]
+        out[i] = source[i] * kept[np.uint64(units[i])]
 
 
 @compiled
@@ -117,8 +119,7 @@ def _learn(state: State, gradient: Array, share: float, weight: float) -> None:
 
 
 @compiled
-def _move(state: State, rate: float) -> None:
-    x, mean, square, scales = state.x, state.mean, state.square, state.scales
+def _move(x: Array, mean: Array, square: Array, scales: Array, rate: float) -> None:
     for i in range(len(x)):
         x[i] += rate * scales[i] * mean[i] / math.sqrt(square[i])
 

@@ -14,7 +14,7 @@ class Layout:
     def __init__(self, target: Target) -> None:
         self.networks, self.dim = [*target.networks().values()], target.dim
         self.weights = sum(w.size + b.size for layers in self.networks for w, b in layers)
-        self.units, self.unit_count = np.zeros(self.dim, np.int64), 0  # As in `adam.Masks`.
+        self.units, self.unit_count = np.zeros(self.dim, np.int64), 0  # As in `adam.Scratch`.
         self.scales = np.ones(self.dim)
         for layers in self.networks:
             for depth, (weights, biases) in enumerate(layers):

@@ -17,7 +17,7 @@ _SAMPLES = 100  # For each held-out row, over all the positions that predict it.
 _LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, HDI_PROBABILITY])
 _SHORTFALL, _WORST_SHORTFALL = 0.03, 0.1  # Of a share that comes true, beyond two standard errors.
 _STILL_GAINING = 0.25  # In the log density of a row, over the last round, beyond two standard errors.
-_MOST_REFUSED = 0.05
+_MOST_REFUSED, _WORST_ERROR = 0.05, 1.5
 _LEAST_HELD_OUT = 20
 
 
@@ -28,31 +28,35 @@ class _Judgement(NamedTuple):
     claim: str
     stated: float
     came_true: Array  # For each row.
+    error: float = 0  # As a multiple of a constant's.
 
 
 def judged(target: Target, training: Training, course: Course, draws: int, rng: Generator) -> Approximated:
-    stage, calibration = course.chosen, course.chosen.result.calibration
-    epochs, held_out = stage.steps / training.steps_per_epoch, len(stage.result.scores)
+    stage, calibration, plan = course.chosen, course.chosen.result.calibration, training.schedule
+    epochs, held_out = stage.steps / plan.steps_per_epoch, len(stage.result.scores)
     folds = [fold._replace(positions=calibration.apply(fold.positions)) for fold in stage.folds]
     (judgements,) = target.map(_judgements, [(folds, training.rows, int(rng.integers(2**63)))])
     members = f"{len(stage.members)} member{'s' * (len(stage.members) > 1)}"
     dropout = f", dropout {course.dropout:g}" * bool(course.dropout)
-    length = f"{epochs:,.{int(epochs < 10)}f} epochs in batches of {training.batch_size}"
+    length = f"{epochs:,.{int(epochs < 10)}f} epochs in batches of {plan.batch_size}"
     findings = [
-        f"Training: {members}{dropout}, {length}{', stopped early' * (stage.steps < sum(training.lengths))}.",
+        f"Training: {members}{dropout}, {length}{', stopped early' * (stage.steps < sum(plan.lengths))}.",
         f"On {held_out:,} held-out rows: negative log density {-stage.score:.3f} a row.",
         *(f"  {name}: {each.words}." for name, each in judgements.items()),
     ]
     choices = {
         "members": len(stage.members),
         "epochs": epochs,
-        "batch_size": training.batch_size,
+        "batch_size": plan.batch_size,
         "steps": course.stages[-1].steps,
         **({"rate": course.dropout} if course.dropout else {}),
         "held_out_nll": -stage.score if math.isfinite(stage.score) else None,
         "held_out": {name: each.figures for name, each in judgements.items()},
     }
-    doubts = (*_of_training(course), *(d for name, each in judgements.items() for d in _too_sure(name, each)))
+    doubts = (
+        *_of_training(course),
+        *(d for name, each in judgements.items() for d in _of_outcome(name, each)),
+    )
     extras = {"calibration": next(iter(judgements.values())).curve} if judgements else {}
     positions = calibration.apply(training.draws(stage.members, course.dropout, draws))
     return Approximated(positions, Report(doubts, choices, training.evaluations, tuple(findings)), extras)
@@ -84,13 +88,19 @@ def _of_training(course: Course) -> Iterator[Doubt]:
             yield Doubt("The held-out rows were still gaining when the training ended. Raise --epochs.")
 
 
-def _too_sure(name: str, judgement: _Judgement) -> Iterator[Doubt]:
+def _of_outcome(name: str, judgement: _Judgement) -> Iterator[Doubt]:
+    if judgement.error > _WORST_ERROR:
+        yield Doubt(
+            f"On held-out rows, the fit misses '{name}' by {judgement.error:.2g} times as much as a constant "
+            f"would. Put the network's output in the outcome's units, as in 'mean({name}) + sd({name}) * f'.",
+            severe=True,
+        )
     stated, share = judgement.stated, judgement.came_true.mean()
     shortfall = stated - share - 2 * math.sqrt(stated * (1 - stated) / len(judgement.came_true))
     if shortfall > _SHORTFALL:
         yield Doubt(
             f"The fit is too sure of '{name}': {judgement.claim} should hold for {stated:.0%} of the "
-            f"held-out rows, and holds for {share:.0%}. Let the likelihood have more noise, or heavier tails.",
+            f"held-out rows, and holds for {share:.0%}. Give the likelihood more noise or heavier tails.",
             severe=shortfall > _WORST_SHORTFALL,
         )
 
@@ -130,7 +140,8 @@ def _of_numbers(table: Array, rng: Generator) -> _Judgement:
     claim = f"the {HDI_PROBABILITY:.0%} interval"
     words = f"RMSE {rmse:.4g}, against an sd of {observed.std():.4g}; {claim} covers {coverage:.1%}"
     curve = np.column_stack([_LEVELS, inside.mean(axis=1)])
-    return _Judgement({"rmse": rmse, "coverage": coverage}, words, curve, claim, HDI_PROBABILITY, inside[-1])
+    figures, error = {"rmse": rmse, "coverage": coverage}, rmse / (observed.std() or math.inf)
+    return _Judgement(figures, words, curve, claim, HDI_PROBABILITY, inside[-1], float(error))
 
 
 def _of_classes(observed: Array, probabilities: Array) -> _Judgement:

@@ -16,7 +16,7 @@ _ACTIVATIONS = {"silu": "units .* inv_logit(units)", "relu": "relu(units)", "tan
 _SETTINGS = ("hidden", "outputs", "activation", "prior", "scale_inputs")
 _PARTS = ("raw", "center", "spread", "scaled", "activation", "shift", "scale", "head")
 _HIDDEN, _PRIOR, _SHOWN_ROWS = (50, 50), 2, 3
-_MOST_LAYERS, _MOST_UNITS = 16, 4096
+_MOST_LAYERS, _MOST_UNITS = 8, 1024
 
 _SCALING = """
     row_vector[cols(raw)] center;

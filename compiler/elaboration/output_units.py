@@ -12,7 +12,6 @@ Units = tuple[ast.Expression, ast.Expression]  # A shift and a factor.
 _LOCATIONS = dict.fromkeys(
     ("normal", "lognormal", "cauchy", "logistic", "double_exponential", "gumbel", "skew_normal"), 0
 ) | {"student_t": 1}
-_OF_LOCATION = "mean(y)", "sd(y)"
 # With an output of zero, each makes the scale sd(y).
 _OF_SOFTPLUS = "sd(y) + log1m_exp(-sd(y))", "fmax(1, sd(y) / 4)"
 _OF_SCALE = {"exp": ("log(sd(y))", "1"), "softplus": _OF_SOFTPLUS, "log1p_exp": _OF_SOFTPLUS}
@@ -41,9 +40,11 @@ def units(network: ast.Name, width: int, program: Sequence[ast.Statement]) -> li
 
     def uses(tilde: ast.Tilde) -> Iterator[tuple[ast.Expression, tuple[str, str]]]:
         location, scale = tilde.arguments[_LOCATIONS[tilde.family.text] :][:2]
-        # A location that mentions the outcome has been put in its units by hand.
-        if names(*terms(location)).isdisjoint(names(tilde.outcome)):
-            yield from ((term, _OF_LOCATION) for term in terms(location))
+        parts = [*terms(location)]
+        # An intercept or an offset beside the output already says where the outcome lies.
+        levels = sum(isinstance(part, ast.Name | ast.Number) and part != network for part in parts)
+        if names(*parts).isdisjoint(names(tilde.outcome)):  # Or else its units were written by hand.
+            yield from ((part, ("0" if levels else "mean(y)", "sd(y)")) for part in parts)
         for link in terms(scale):
             if isinstance(link, ast.Call) and link.function.text in _OF_SCALE and link.arguments:
                 yield from ((term, _OF_SCALE[link.function.text]) for term in terms(link.arguments[0]))

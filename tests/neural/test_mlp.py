@@ -72,6 +72,14 @@ def test_units_written_by_hand_are_kept(data):
     )
 
 
+def test_beside_an_offset_an_output_is_only_stretched(data):
+    model, x, values = at_random("data X, x, y\nf ~ mlp(X, hidden=3)\ny ~ normal(500 + f + x, 20)", data)
+    (f, log_prior), y = forward(values, data["X"]), data["y"]
+    likelihood = stats.norm.logpdf(y, 500 + y.std(ddof=1) * f[:, 0] + data["x"], 20)
+
+    assert model.value_and_grad(x)[0] == pytest.approx(log_prior + likelihood.sum())
+
+
 def test_it_combines_with_other_terms_and_likelihoods(data):
     model, x, values = at_random(
         "data x, count, kind\na[kind] ~ normal(0, 1)\nf ~ mlp(x, x^2, hidden=[5])\n"
@@ -132,8 +140,8 @@ def test_stan_accepts_the_expansion(text, data, tmp_path):
         ("f ~ mlp(X, hiden=[5])", "did you mean 'hidden'"),
         ("f ~ mlp(X, [5], 1)", "settings have names"),
         ("f ~ mlp(X, hidden=[5], hidden=[6])", "twice"),
-        ("f ~ mlp(X, hidden=[0])", "from 1 to 4096"),
-        ("f ~ mlp(X, hidden=[1000000000])", "from 1 to 4096"),
+        ("f ~ mlp(X, hidden=[0])", "from 1 to 1024"),
+        ("f ~ mlp(X, hidden=[1000000000])", "from 1 to 1024"),
         ("f ~ mlp(X, outputs=1.5)", "whole number"),
         ("f ~ mlp(X, activation=swish)", "silu, relu, tanh"),
         ("f ~ mlp(X, prior=-1)", "positive"),
@@ -151,3 +159,15 @@ def test_a_mistake_is_named(line, words, data):
         bmod.compile(f"data X, y\n{line}\ny ~ normal(f, 1)", data)
 
     assert caught.value.span.line == 2
+
+
+def test_a_minibatch_gives_the_log_likelihood_of_each_row(data):
+    model, x, values = at_random(
+        "data X, gappy\nf ~ mlp(X, hidden=[4])\ngappy ~ normal(500 + 9 * f, 20)", data
+    )
+    batch = model._target.minibatch(5)
+    batch.rows[:] = rows = [59, 3, 7, 3, 20]
+    each = stats.norm.logpdf(data["gappy"], 500 + 9 * forward(values, data["X"])[0][:, 0], 20)
+
+    assert batch.log_likelihoods(x) == pytest.approx(np.nan_to_num(each[rows]))
+    assert (batch.log_likelihoods(x * np.nan) == -np.inf).all()
