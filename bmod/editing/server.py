@@ -63,8 +63,9 @@ def _range(span: Span) -> types.Range:
 
 
 def _location(span: Span, document: Document, uri: str) -> types.Location:
-    is_here = span.source.name == document.source.name
-    return types.Location(uri if is_here else Path(span.source.name).resolve().as_uri(), _range(span))
+    if span.source.name == document.source.name:  # Its own text may have had a line left out.
+        return types.Location(uri, _range(Span(document.source, span.start, span.end)))
+    return types.Location(Path(span.source.name).resolve().as_uri(), _range(span))
 
 
 def _diagnostic(fault: BmodError, is_error: bool, document: Document, uri: str) -> types.Diagnostic:

@@ -20,9 +20,9 @@ def formatted(source: Source) -> str:
     with room_to_recurse():
         pieces = lay_out(syntax_tree(tokens, is_short))
     text = typeset(pieces, between_words(source, [piece.word for piece in pieces]))
-    # The short form's line ends have meaning, so make sure before anybody's file is replaced.
+    # A line end or a space can matter, as in `1 .2`, so make sure before anybody's file is replaced.
     if [*tokens_of(Source(source.name, text, source.includes), is_short)] != tokens:
-        raise BmodError(f"cannot format {source.name}: its statements would end in other places")
+        raise BmodError(f"cannot format {source.name}: with other white space it would mean something else")
     return text
 
 

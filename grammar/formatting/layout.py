@@ -225,7 +225,8 @@ def _header(rule: str, nodes: Sequence[Node]) -> Iterator[Part]:
         yield from (nodes[0], _SPACE, _bracketed(nodes[1:]))
     else:
         keyword, opening, name, within, *rest = nodes
-        yield from (keyword, _SPACE, opening, name, _SPACE, within, _SPACE, *rest)
+        yield from (keyword, _SPACE, opening, name, _SPACE, within, _SPACE, rest[0])
+        yield from (Gap("", Break.WHOLE), *rest[1:]) if rule == "for_" else rest[1:]
 
 
 def _body(node: Node) -> list[Part]:
