@@ -15,6 +15,7 @@ from .data.stored import Arrays, Labels, Stored, store
 from .elements import Axes, Axis
 from .extensions import with_plugins
 from .grammar import ast
+from .grammar.nesting import room_to_recurse
 from .grammar.parser import is_short_form, parse, parse_short
 from .grammar.source import Source
 
@@ -38,7 +39,7 @@ def analyse(source: Source, data: Data, path: Path | None) -> Analysed:
         outline = outline_of(source)
         sources = Sources(_or_beside(data, path if outline.data else None))
         keys = [outline.header(name) for name in outline.data if name in outline.indices]
-        analysed = _elaborate(outline, joined(sources, keys, [*map(outline.header, outline.data)]))
+        analysed = elaborated(outline, joined(sources, keys, [*map(outline.header, outline.data)]))
     else:
         analysed = _checked(source)
         analysed = analysed._replace(data=_or_beside(data, path if analysed.program.data else None))
@@ -57,13 +58,14 @@ def restore(
     if not is_short_form(source):
         return _checked(source)._replace(data=Bound(dict(arrays), dict(axes), dict(labels)))
     outline = outline_of(source)
-    return _elaborate(outline, stored_columns(outline, arrays, labels), summing)
+    return elaborated(outline, stored_columns(outline, arrays, labels), summing)
 
 
 def stored_columns(outline: "Outline", arrays: Arrays, labels: Labels) -> Sources:
     return Sources(Stored(arrays, labels, {outline.header(name): name for name in outline.data}))
 
 
+@room_to_recurse()
 def outline_of(source: Source) -> "Outline":
     from .compiler.elaboration import Outline  # Deferred: the block form starts without it.
 
@@ -82,7 +84,7 @@ def _or_beside(data: Data, model: Path | None) -> Data:
     return data
 
 
-def _elaborate(outline: "Outline", sources: Sources, summing: bool = True) -> Analysed:
+def elaborated(outline: "Outline", sources: Sources, summing: bool = True) -> Analysed:
     from .compiler.elaboration import Elaborated, check_unsummed, elaborate
 
     def attempt() -> tuple[Elaborated, Program]:

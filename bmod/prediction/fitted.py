@@ -11,6 +11,7 @@ import numpy as np
 from bmod import BmodWarning
 from bmod.compiler.observations import Evaluation, Measure, Outcome
 from bmod.data import Data, MissingDataError, Sources
+from bmod.data.compounds import with_leaves
 from bmod.grammar.errors import BmodError, CompileError
 from bmod.plugins import OptionError
 from bmod.sampling import Executor, whole_number
@@ -79,7 +80,8 @@ class Fitted:
     ) -> Predictions:
         if review_above is not None and not (isinstance(review_above, Real) and review_above >= 0):
             raise OptionError(f"review_above must be a number, 0 or more, but is {review_above!r}")
-        sources = None if data is None else Sources(data, "the new data")
+        symbols = [node.symbol for node in self.subject.analysed.program.data]
+        sources = None if data is None else with_leaves(Sources(data, "the new data"), symbols)
         shape, given = self._thinned(subject := self._suited(is_drawn=True), draws)
         seed = self._seed if seed is None else whole_number("seed", seed, least=0)
         settings, done, failed = Settings(review_above, seed, stretch, executor, threads), {}, {}

@@ -17,7 +17,6 @@ from bmod.compiler.elaboration.recipes import Recipe
 from bmod.data import Column, Sources, joined
 from bmod.data.arrays import whole
 from bmod.data.binding import find_column
-from bmod.data.compounds import with_leaves
 from bmod.data.sources import merged
 from bmod.grammar.errors import DataError
 
@@ -53,7 +52,6 @@ class Reader:
         self._layout, self._arrays = layout, layout.subject.arrays
         recipes = [key for recipe in layout.recipes.values() for key in (recipe, *recipe.by) if key.column]
         self._headers = {each.column for each in recipes}
-        sources = with_leaves(sources, [*layout.symbols.values()])
         self.sources = joined(
             sources, {each.column for each in recipes if each.kind == "codes"}, self._headers
         )

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from bmod import BmodWarning
-from bmod.analysis import _elaborate, analyse, outline_of, restore
+from bmod.analysis import analyse, elaborated, outline_of, restore
 from bmod.compiler.checking.typed import Program
 from bmod.data import Bound, Data, Sources, bind_program, file_beside, joined
 from bmod.data.compounds import with_leaves
@@ -230,7 +230,7 @@ class _Fitter:
             if isinstance(self._known, Program):
                 blocks, program, data, notes = None, self._known, cast("Data | Bound", sources), []
             else:
-                blocks, program, data, _ = _elaborate(self._known, sources)
+                blocks, program, data, _ = elaborated(self._known, sources)
                 notes = list(map(str, program.warnings))
             bound = bind_program(program, data)
         counts = {self.split.sizes[group], *map(len, bound.labels.values())}
