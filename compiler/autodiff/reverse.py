@@ -6,18 +6,19 @@ fused block whose only result is a term of the target. *Taped*: its reverse code
 image of its loop or branch, and takes what it needs from the tape.
 """
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 from dataclasses import replace
 
 from ..ir import statements as ir
 from ..ir.analysis import Name, defined
 from ..ir.builder import building, cell, emit, loops
+from ..ir.kernels import Element
 from ..ir.operations import OPERATIONS, select
 from ..ir.primitives import PRIMITIVES
 from ..ir.ranges import has_finite_slope
 from ..ir.values import Buffer, Const, Counter, Expr, Op, Scalar, Var
 from . import tape
-from .activity import active_names
+from .activity import active_names, written_once
 
 Procedures = dict[ir.Procedure, tuple[ir.Procedure, ir.Procedure]]
 
@@ -25,10 +26,10 @@ Procedures = dict[ir.Procedure, tuple[ir.Procedure, ir.Procedure]]
 def differentiate(block: ir.Block, position: Buffer, target: Buffer, gradient: Buffer) -> ir.Block:
     """The block, also adding to `gradient` the derivative of what it adds to `target`."""
     sweep = _Sweep(active_names(block, (position,), (target,)), {})
-    sweep.adjoints[position] = gradient
+    sweep.adjoints[position], sweep.written_once = gradient, written_once(block)
     if not any(target in statement.all_reads for statement in block):
         sweep.target = target
-        return sweep.fused(block)
+        return tape.in_arrays(sweep.fused(block))
     return ir.Allocate(sweep.adjoint(target), Const(1.0)), *sweep.fused(block)
 
 
@@ -39,10 +40,22 @@ def _share(result: Op, seed: Expr, partial: Scalar) -> Expr:
     return select(seed.eq(0), 0.0, seed * partial)
 
 
+def _gain(adjoint: Buffer, rule: Callable[[], Element], is_product: bool) -> None:
+    with building() as work:
+        share = rule()
+    if is_product and work and isinstance(product := work[-1], ir.Primitive):
+        return emit(replace(product, output=adjoint))
+    emit(*work)
+    for j, i in loops(adjoint.shape):
+        adjoint.add(share(i, j), j, i)
+    return None
+
+
 class _Sweep:
     def __init__(self, active: set[Name], procedures: Procedures) -> None:
         self.active, self.procedures = active, procedures
         self.target: Buffer | None = None  # Set if it is never read, so that its adjoint is always 1.
+        self.written_once: Set[Buffer] = set()  # No earlier value of their elements will take an adjoint.
         # For each buffer, and for each value that a nested block uses, where its adjoint adds up.
         self.adjoints: dict[Name, Buffer] = {}
 
@@ -98,7 +111,7 @@ class _Sweep:
                 shares.give(value, Const(1.0))
             case ir.Write(buffer, index, value) if buffer in self.active:
                 shares.give(value, self.adjoint(buffer)[index])
-                if isinstance(statement, ir.Store):
+                if isinstance(statement, ir.Store) and buffer not in self.written_once:
                     self.adjoint(buffer)[index] = 0.0
             case ir.Push(stack, (value,)) if value.kind is float:
                 emit(ir.Pop(stack, (share := Var(float),)))
@@ -150,9 +163,7 @@ class _Sweep:
         )
         for buffer, rule in zip(call.inputs, rules, strict=True):
             if buffer in self.active:
-                share = rule()
-                for j, i in loops(buffer.shape):
-                    self.adjoint(buffer).add(share(i, j), j, i)
+                _gain(self.adjoint(buffer), rule, is_product=call.name == "matmul")
         return (call, *(statement for buffer in lost for statement in tape.save(buffer)))
 
     def procedure(self, original: ir.Procedure) -> tuple[ir.Procedure, ir.Procedure]:

@@ -1,14 +1,17 @@
 """Gives a reverse block the forward values that it needs, each computed again or else taped."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
+from functools import partial
 
 from ..ir import statements as ir
 from ..ir.analysis import free
-from ..ir.builder import allocate, building, emit, loops
+from ..ir.builder import allocate, building, cell, convert, emit, loops
+from ..ir.cost import operations
 from ..ir.operations import OPERATIONS
-from ..ir.values import Buffer, Expr, Var
+from ..ir.values import Buffer, Const, Counter, Expr, Var
 
 _CHEAP = 1  # An operation of at most this cost is repeated rather than taped.
+_LONG = 2**17  # Operations, from which a loop or its reverse may be worth threads.
 
 
 def connect(forward: ir.Block, reverse: ir.Block, overwritten: Set[Buffer]) -> tuple[ir.Block, ir.Block]:
@@ -68,3 +71,50 @@ def restore(buffer: Buffer) -> Buffer:
         emit(ir.Pop(ir.TAPE, (element := Var(buffer.kind),)))
         copy[index] = element
     return copy
+
+
+def in_arrays(block: ir.Block) -> ir.Block:
+    """Gives what a long loop tapes a place for each iteration, so that the iterations need no order."""
+    outer = [each for each in block if isinstance(each, ir.For)]
+    changes: dict[ir.Statement, ir.Block] = {}
+    for forward in (each for each in outer if ir.TAPE in each.all_writes and operations((each,)) >= _LONG):
+        _, *mirror = pair = [each for each in outer if each.counter is forward.counter]
+        if mirror and forward is pair[0] and (places := _places(forward, mirror[0])):
+            arrays = {
+                value: Buffer("kept", float if value.kind is float else int, tuple(i.count for i in index))
+                for value, index in places.items()
+            }
+            for each in pair:
+                changes[each] = ir.rewrite(partial(_off_the_tape, arrays, places), (each,))
+            changes[forward] = (*(ir.Allocate(array, None) for array in arrays.values()), *changes[forward])
+    return tuple(new for each in block for new in changes.get(each, (each,)))
+
+
+def _places(forward: ir.For, reverse: ir.For) -> dict[Expr, tuple[Counter, ...]] | None:
+    """The counters around each taped value, if they all have constant counts."""
+    popped = {each.results for each in reverse.within if isinstance(each, ir.Pop)}
+    places = {}
+    for push in (each for each in forward.within if ir.TAPE in each.writes or isinstance(each, ir.Call)):
+        around = [
+            each for each in forward.within if isinstance(each, ir.For | ir.While) and push in each.within
+        ]
+        index = tuple(
+            e.counter for e in around if isinstance(e, ir.For) and isinstance(e.counter.count, Const)
+        )
+        if not (isinstance(push, ir.Push) and push.values in popped and len(index) == len(around)):
+            return None
+        places.update(dict.fromkeys(push.values, index))
+    return places
+
+
+def _off_the_tape(
+    arrays: Mapping[Expr, Buffer], places: Mapping[Expr, tuple[Counter, ...]], statement: ir.Statement
+) -> ir.Block:
+    if not (isinstance(statement, ir.Push | ir.Pop) and statement.channel is ir.TAPE):
+        return (statement,)
+    with building() as moved:
+        for value in statement.operands:
+            arrays[value][places[value]] = value
+        for value in statement.results if isinstance(statement, ir.Pop) else ():
+            emit(ir.Load(value, cell(convert(arrays[value][places[value]], value.kind)), ()))
+    return tuple(moved)

@@ -1,11 +1,11 @@
 """The matrix primitives as loops, for the sizes at which a call of BLAS or LAPACK would gain nothing.
 
-Each fills its output, which starts as zeros. `matrix[j, i]` is the element in column j and row i.
+Each fills its output, which starts as zeros; `matmul` adds to any. `matrix[j, i]` is the element in column j and row i.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 
-from .builder import allocate, cell, loop, loops, maximum, repeat, total
+from .builder import allocate, cell, loop, loops, maximum, minimum, repeat, total
 from .operations import integer, log, select, sqrt
 from .statements import Primitive
 from .values import Buffer, Const, Expr, apply, lift
@@ -57,6 +57,16 @@ def groups(count: Expr, size: int) -> Iterator[list[Expr]]:
         yield [size * group + k for k in range(size)]
     for k in loop(count - size * whole):
         yield [size * whole + k]
+
+
+def stretches(count: Expr, size: int) -> Iterator[tuple[Expr, Expr]]:
+    """Loop over the start and length of each stretch of the numbers below `count`."""
+    if count.high <= size:
+        yield Const(0), count
+        return
+    is_even = isinstance(count, Const) and count.value % size == 0
+    for k in loop(apply("quotient", count + (size - 1), size)):
+        yield size * k, Const(size) if is_even else minimum(count - size * k, size)
 
 
 def _after(j: Expr, n: Expr) -> Iterator[Expr]:

@@ -225,7 +225,10 @@ class Check(Statement):
 
 @record
 class Primitive(Statement):
-    """One of `primitives.PRIMITIVES`, from whole buffers to a buffer that nothing has written yet."""
+    """One of `primitives.PRIMITIVES`, from whole buffers to a buffer that nothing has written yet.
+
+    Only in a reverse sweep may `matmul` add to one that has been.
+    """
 
     name: str
     output: Buffer

@@ -82,6 +82,11 @@ class _Staging:
         is_repeated = not self.changing.isdisjoint(statement.writes)
         return (statement,), (statement,) * is_repeated
 
+    def is_running_count(self, load: ir.Statement) -> bool:
+        """Such as the position in ragged data. Looked up, it no longer ties an iteration to the last."""
+        is_cell = isinstance(load, ir.Load) and load.buffer.kind is int and not load.index
+        return is_cell and self.changing.issuperset(load.reads) and self.nested.isdisjoint(load.reads)
+
     def look_up(
         self, statement: ir.Statement, value: Expr, loops: tuple[Counter | None, ...]
     ) -> tuple[ir.Block, ir.Block]:
@@ -96,13 +101,9 @@ class _Staging:
         self.costs[value] = cost + sum(self.costs.get(each, 0) for each in statement.operands)
         index = tuple(counter for counter in loops if counter is not None and counter in axes)
         is_rectangular = None not in axes and self.nested.isdisjoint(counter.count for counter in index)
-        if not (
-            value in self.wanted
-            and value.kind is float
-            and is_rectangular
-            and self.costs[value] >= _WORTH_A_TABLE
-        ):
+        is_costly = value in self.wanted and value.kind is float and self.costs[value] >= _WORTH_A_TABLE
+        if not (is_rectangular and (is_costly or (len(loops) == 1 and self.is_running_count(statement)))):
             return (statement,), (statement,)
-        table = Buffer("table", float, tuple(counter.count for counter in index))
+        table = Buffer("table", value.kind, tuple(counter.count for counter in index))
         self.new_tables.append(ir.Allocate(table, None))
         return (statement, ir.Store(table, index, value)), (ir.Load(value, table, index),)

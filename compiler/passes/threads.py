@@ -18,9 +18,9 @@ from .simplify import simplify
 from .vectorise import vectorise
 
 # In the units of `operations`, of about half a nanosecond.
-LEAST_WORK = 2**18  # With less, waking a thread takes as long as it saves.
-LEAST_BLOCK = 2**15
-WORK_PER_COPIED_ELEMENT = 64
+_LEAST_WORK = 2**18  # With less, waking a thread takes as long as it saves.
+_LEAST_BLOCK = 2**15
+_WORK_PER_COPIED_ELEMENT = 64
 _MOST_BLOCKS = 256
 _ENOUGH_BLOCKS = 16  # A loop with fewer gives way to those inside it.
 
@@ -28,12 +28,12 @@ _ENOUGH_BLOCKS = 16  # A loop with fewer gives way to those inside it.
 def split_among_threads(block: ir.Block, known: Mapping[Expr, Expr], values: Values, width: int) -> ir.Block:
     """`known` has constants for the sizes. A loop whose length is not known stays whole."""
     typical = _typical_sizes(block, values)
-    if operations(block, typical) < LEAST_WORK:
+    if operations(block, typical) < _LEAST_WORK:
         return block
     intervals = Intervals(block, values, lambda n: (known[n].low, known[n].high) if n in known else None)
 
     def change(statement: ir.Statement) -> ir.Block:
-        if not statement.blocks or (work := operations((statement,), typical)) < LEAST_WORK:
+        if not statement.blocks or (work := operations((statement,), typical)) < _LEAST_WORK:
             return (statement,)
         inside = ir.map_blocks(lambda inner: tuple(new for each in inner for new in change(each)), statement)
         if not (isinstance(statement, ir.For) and isinstance(statement.counter.count, Const)):
@@ -58,7 +58,7 @@ def _typical_sizes(block: ir.Block, values: Values) -> dict[Expr, Expr]:
 
 def _blocks(whole: ir.For, work: float, copied: int) -> int:
     """A power of two, which the usual numbers of threads divide."""
-    most = min(work / max(LEAST_BLOCK, WORK_PER_COPIED_ELEMENT * copied), _MOST_BLOCKS)
+    most = min(work / max(_LEAST_BLOCK, _WORK_PER_COPIED_ELEMENT * copied), _MOST_BLOCKS)
     return min(1 << int(math.log2(max(most, 1))), _chunks(whole))
 
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from ..ir import statements as ir
 from ..ir.analysis import defined, is_independent
-from ..ir.builder import allocate, building, emit, loop, minimum
-from ..ir.kernels import groups
-from ..ir.values import Buffer, Const, Expr, apply
+from ..ir.builder import allocate, building, emit, loop
+from ..ir.kernels import groups, stretches
+from ..ir.values import Buffer, Const, Expr
 from .simplify import simplify
 
 _ROWS = 512
@@ -65,10 +65,8 @@ def _copy(output: Buffer) -> ir.For:
 
 
 def _tiled(products: list[ir.Primitive], reader: ir.For) -> ir.Block:
-    count = reader.counter.count
     with building() as result:
-        for tile in loop(apply("quotient", count + (_ROWS - 1), _ROWS), span=reader.span):
-            start, length = _ROWS * tile, minimum(count - _ROWS * tile, _ROWS)
+        for start, length in stretches(reader.counter.count, _ROWS):
             parts = {product.output: _part(product, start, length) for product in products}
             for i in loop(length):
                 emit(*simplify(_reading(reader.body, parts, i), {reader.counter: start + i}))

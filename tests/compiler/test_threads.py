@@ -15,6 +15,7 @@ from random_programs import random_program
 from scipy.special import expit, log_expit
 
 from bmod.compiler import pipeline
+from bmod.compiler.autodiff import tape
 from bmod.compiler.engines.native import context, jit
 from bmod.compiler.ir import statements as ir
 from bmod.compiler.passes import threads
@@ -29,7 +30,8 @@ model { y ~ bernoulli_logit(a[g] + X * b); }
 
 @contextmanager
 def tiny_blocks():
-    with mock.patch.multiple(threads, LEAST_WORK=20, LEAST_BLOCK=10, WORK_PER_COPIED_ELEMENT=0):
+    sizes = {"_LEAST_WORK": 20, "_LEAST_BLOCK": 10, "_WORK_PER_COPIED_ELEMENT": 0}
+    with mock.patch.multiple(threads, **sizes), mock.patch.object(tape, "_LONG", 0):
         yield
 
 
@@ -101,6 +103,18 @@ def test_tall_products_are_taken_in_tiles(body):
     np.testing.assert_allclose(np.hstack(found), np.hstack(autograd.value_and_grad(model.log_joint)(x)), 1e-8)
 
 
+def test_a_tall_product_of_matrices_is_taken_in_slabs():
+    """The activations between the products are kept in arrays, so their loops are threaded too."""
+    rng = np.random.default_rng(0)
+    text = """data { int N; matrix[N, 20] X; } parameters { matrix[20, 18] A; matrix[18, 17] B; }
+        model { to_vector(tanh(X * A) * B) ~ cauchy(0, 1); }"""
+    model = compiled(text, N=9001, X=rng.normal(size=(9001, 20)))
+    (entry, loops), x = split(model), rng.normal(size=model.dim) / 10
+    found, expected = same_on_any_threads(entry, x), autograd.value_and_grad(model.log_joint)(x)
+    assert any(buffer.name == "kept" for loop in loops for buffer in loop.all_writes)
+    np.testing.assert_allclose(np.hstack(found), np.hstack(expected), rtol=1e-8)
+
+
 def test_a_small_model_is_not_split_and_starts_no_thread():
     entry, loops = split(regression(1000, 3)[0])
     before = helpers()
@@ -113,6 +127,8 @@ SHAPES = {
     "neighbours": "for (n in 2:N) z[n] ~ normal(z[n - 1], exp(s));",
     "own and shared elements": "y ~ normal(z + z[g], exp(s));",
     "two stretches": "y ~ normal(z, exp(w));",
+    "a running position": """int at = 1;
+        for (n in 1:N / 8) { segment(y, at, g[n]) ~ cauchy(z[n], exp(s)); at += g[n]; }""",
     "branches": "for (n in 1:N) if (z[n] > 0) y[n] ~ normal(w[n], 2); else y[n] ~ cauchy(z[g[n]], 1);",
     "stored rows": """array[N] vector[11] m;
         for (n in 1:N) for (k in 1:11) m[n, k] = sin(k * z[n]);

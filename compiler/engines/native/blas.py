@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from bmod.grammar.records import record
 
 from ...ir import kernels
 from ...ir import statements as ir
-from ...ir.builder import allocate, building, cell, emit, loop, maximum, minimum, when
+from ...ir.builder import allocate, building, cell, emit, loop, loops, maximum, minimum, when
 from ...ir.kernels import SMALL, dims
 from ...ir.operations import select
 from ...ir.primitives import PRIMITIVES
-from ...ir.values import Buffer, Const, Expr, Scalar, apply, lift
+from ...ir.values import Buffer, Const, Counter, Expr, Scalar, apply, lift
 
 if TYPE_CHECKING:
     from .emitter import Emitter
 
 _THIN = 16  # A product is left to loops if its two smaller sizes multiply to no more.
 _BLOCK = 16  # Columns that a blocked algorithm takes at a time.
+_SLAB = 2048  # The fewest rows of a tall product that a thread takes at a time.
+_MOST_SLABS = 64
 
 Place = tuple[Buffer, Expr, Expr]  # An element, by column and row.
 
@@ -33,9 +36,9 @@ def expand_small(block: ir.Block) -> ir.Block:
             isinstance(statement, ir.Primitive) and statement.name in PRIMITIVES and _suits_loops(statement)
         ):
             return (statement,)
-        with building() as loops:
+        with building() as written:
             PRIMITIVES[statement.name].loops(statement)
-        return tuple(loops)
+        return tuple(written)
 
     return ir.rewrite(expand, block)
 
@@ -57,6 +60,12 @@ class _Routine(ir.Primitive):
     """A call of Fortran, which takes every argument by reference."""
 
     arguments: tuple[str | Expr | Buffer | Place, ...] = ()
+
+    @cached_property
+    def uses(self) -> tuple[Expr | Buffer, ...]:
+        parts = [part for each in self.arguments for part in (each if isinstance(each, tuple) else (each,))]
+        sizes = [size for part in parts if isinstance(part, Buffer) for size in part.shape]
+        return tuple(part for part in (*parts, *sizes) if not isinstance(part, str))
 
 
 def emit_call(emitter: Emitter, call: ir.Primitive) -> None:
@@ -109,8 +118,40 @@ def _workspace(size: Expr, kind: type[float] = float) -> tuple[Buffer, Expr]:
 
 
 def _matmul(c: Buffer, a: Buffer, b: Buffer, flip_a: str, flip_b: str) -> None:
-    _, inner = dims(a, flip_a == "T")
-    _fortran("dgemm", flip_a + flip_b, *dims(c), inner, 1.0, *_at(a), *_at(b), 0.0, *_at(c))
+    """A tall product is cut into slabs for our threads. BLAS's own would round differently for each number."""
+    (rows, columns), flips = dims(c), flip_a + flip_b
+    # A matrix of data does not have its sizes as constants.
+    terms = min(dims(a, flip_a == "T")[1], dims(b, flip_b == "T")[0], key=lambda size: size.high)
+    if flip_a == "N" and (slabs := _slabs(rows)):
+        for _, start, height in _on_threads(rows, slabs):
+            _fortran(
+                "dgemm", flips, height, columns, terms, 1.0, *_at(a, start), *_at(b), 1.0, *_at(c, start)
+            )
+    elif flips == "TN" and (slabs := _slabs(terms)) and columns.high <= _SLAB:
+        shares = allocate("shares", float, (slabs * columns, rows))
+        for slab, start, height in _on_threads(terms, slabs):
+            factors = *_at(a, start), *_at(b, start)
+            _fortran(
+                "dgemm", flips, rows, columns, height, 1.0, *factors, 0.0, *_at(shares, 0, slab * columns)
+            )
+        for k, j, i in loops((slabs, *c.shape)):
+            c.add(shares[k * columns + j, i], j, i)
+    else:
+        _fortran("dgemm", flips, rows, columns, terms, 1.0, *_at(a), *_at(b), 1.0, *_at(c))
+
+
+def _slabs(length: Expr) -> int:
+    """How many to cut it into, or 0."""
+    return min(int(length.low) // _SLAB, _MOST_SLABS) if length.low >= 4 * _SLAB else 0
+
+
+def _on_threads(length: Expr, slabs: int) -> Iterator[tuple[Expr, Expr, Expr]]:
+    """Loop over the number, start and height of each slab."""
+    slab = Counter(Const(slabs))
+    with building() as body:
+        start, end = (apply("quotient", length * k, slabs) for k in (slab, slab + 1))
+        yield slab, start, end - start
+    emit(ir.For(slab, tuple(body), threaded=True))
 
 
 def _cholesky(factor: Buffer, a: Buffer) -> None:

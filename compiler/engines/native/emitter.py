@@ -96,6 +96,7 @@ class Emitter:
     def __init__(self, module: Module, code: Function, depth: str, exports: Collection[Name]) -> None:
         self.module, self.code, self.depth, self.exports = module, code, depth, exports
         self.names: dict[Name, str] = {}
+        self.is_task = False
         self.contended: Set[Buffer] = frozenset()  # Other threads write other elements of these.
         self.status = code.variable("i32")
         self.tops = {region: code.variable("ptr") for region in REGIONS}

@@ -20,7 +20,7 @@ def emit_loop(emitter: Emitter, loop: ir.For) -> None:
     words, name = emitter.in_words(captured), module.new_name("task")
 
     task = module.begin(f"internal i32 @{name}(ptr %context, ptr %captured, i64 %block)", top=2, depth="0")
-    task.contended = loop.all_writes - defined((loop,))
+    task.is_task, task.contended = True, loop.all_writes - defined((loop,))
     task.names[loop.counter] = "%block"
     for k, each in enumerate(captured):
         task.names[each] = task.code.let(f"load {type_of(each)}, ptr {task.code.offset('%captured', k)}")
@@ -38,5 +38,5 @@ def emit_loop(emitter: Emitter, loop: ir.For) -> None:
         emitter.succeed(code.let(f"call i32 {dispatch}({arguments})"))
 
     emitter.save_tops()
-    crew = emitter.field(Field.CREW)
+    crew = "null" if emitter.is_task else emitter.field(Field.CREW)  # It has one loop at a time.
     code.branch(code.let(f"icmp eq ptr {crew}, null"), alone, together)
