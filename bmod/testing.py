@@ -16,6 +16,7 @@ from .model import Model
 from .plugins import Array, Backend
 from .plugins.diagnostics import diagnose
 from .results import Fit
+from .runs.resuming import resume
 
 __all__ = ["ConformanceError", "check_backend"]
 
@@ -83,7 +84,14 @@ def check_backend(backend: str | Backend, *, seed: int = 1, **settings: Any) -> 
             given: dict[str, Any] = {"seed": seed, "progress": False} | settings | changes
             return _model(problem.source).sample(backend, **given)
 
-    faults = list(_broken_promises(partial(sample, _NORMAL, draws=20, warmup=60, chains=2), seed))
+    def resumed(fit: Fit) -> Fit:
+        with warnings.catch_warnings(action="ignore", category=BmodWarning):
+            return resume(
+                fit, draws=20, backend=None if isinstance(backend, str) else backend, progress=False
+            )
+
+    short = partial(sample, _NORMAL, draws=20, warmup=60, chains=2, thin=1)
+    faults = list(_broken_promises(short, resumed, seed))
     for problem in (_NORMAL, _SKEWED, _CARVED):
         fit = sample(problem)
         if fit.run.markov or problem is _NORMAL or not fit.doubts:
@@ -101,7 +109,7 @@ def _model(source: str) -> Model:
     return compile(source)
 
 
-def _broken_promises(sample: Sample, seed: int) -> Iterator[str]:
+def _broken_promises(sample: Sample, resume: Sample, seed: int) -> Iterator[str]:
     fit = sample(threads=1)
     first = fit["a"]
     repeats = np.array_equal(first, sample(threads=2)["a"])
@@ -110,6 +118,8 @@ def _broken_promises(sample: Sample, seed: int) -> Iterator[str]:
             "one seed gave different draws: they must depend only on `rng` and on the chain's own state, "
             "not on threads or on how a run is cut into calls of `advance`"
         )
+    if fit.run.markov and not np.array_equal(first, resume(sample(draws=7))["a"]):
+        yield "a resumed run gave different draws: all that warm-up learns must be in the chains' states"
     if np.array_equal(first, sample(seed=seed + 1)["a"]):
         yield "two seeds gave the same draws"
     if not np.isfinite(sample(engine="autograd", chains=1, warmup=10, draws=5)["a"]).all():

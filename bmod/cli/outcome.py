@@ -3,9 +3,10 @@
 import json
 import logging
 import math
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,7 +42,7 @@ class Commands(click.Group):
         except MemoryError as error:
             tell(
                 "error",
-                BmodError(f"out of memory. {error}", hint="take fewer draws, or make large variables local"),
+                BmodError(f"out of memory. {error}", hint="keep less with --keep or --thin"),
             )
             ctx.exit(Status.FAULT)
         except KeyboardInterrupt:
@@ -98,9 +99,15 @@ def _tell_warning(message: object, *_: object, **__: object) -> None:
     _warnings_told().append(str(message))
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # The terminal may be gone.
+            print(record.getMessage(), file=sys.stderr)  # Progress bars swap that stream, to stay below it.
+
+
 @contextmanager
 def _notes_on_stderr() -> Iterator[None]:
-    log, handler = logging.getLogger("bmod"), logging.StreamHandler()
+    log, handler = logging.getLogger("bmod"), _Notes()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:

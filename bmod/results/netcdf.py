@@ -11,7 +11,8 @@ from functools import partial
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, get_origin
 
 import h5py
 import numpy as np
@@ -28,7 +29,17 @@ from .storage import Destination, FitFileError, Writer, store
 
 FORMAT = 1
 
-_DAMAGE = OSError, LookupError, ValueError, TypeError, RuntimeError, AttributeError, ArithmeticError
+# h5py gives a SystemError for an address that is far outside the file.
+_DAMAGE = (
+    OSError,
+    SystemError,
+    LookupError,
+    ValueError,
+    TypeError,
+    RuntimeError,
+    AttributeError,
+    ArithmeticError,
+)
 _DRAW_AXES = ("chain", "draw")
 _ESCAPE = "__"  # Ends the name of a variable that is called like an axis. No name in a model ends so.
 _BARE_AXIS = "This is a netCDF dimension but not a netCDF variable."
@@ -175,6 +186,9 @@ def _read_fit(file: h5py.File, path: Path) -> Fit:
     refuse_outside_parts(file)
     record = json.loads(file.attrs["bmod_run"])
     run = Run(**{field.name: record[field.name] for field in fields(Run) if field.name in record})
+    for field in fields(Run):
+        if not isinstance(getattr(run, field.name), _kind(field.type)):
+            raise ValueError(f"the run's {field.name} is of the wrong type")
     doubts = tuple(Doubt(each["message"], each["severe"]) for each in json.loads(file.attrs["bmod_doubts"]))
     variables = {}
     for name, dataset in _datasets(file["posterior"]).items():
@@ -191,6 +205,12 @@ def _read_fit(file: h5py.File, path: Path) -> Fit:
     if "checkpoint" in file:
         fit.checkpoint = _array(file["checkpoint/records"]).tobytes()
     return fit
+
+
+def _kind(annotation: Any) -> Any:
+    if annotation is float:
+        return int | float
+    return annotation if isinstance(annotation, UnionType) else get_origin(annotation) or annotation
 
 
 def _axes(dataset: h5py.Dataset, leading: int) -> Axes:

@@ -63,4 +63,5 @@ class Run:
     def __str__(self) -> str:
         chains = f"{self.chains} chain{'s' * (self.chains != 1)} of {self.draws} draws"
         draws = chains if self.markov or self.chains > 1 else f"{self.draws} draw{'s' * (self.draws != 1)}"
+        draws += f" (one in {self.thin})" * (self.thin > 1) + f" for each {self.by}" * bool(self.by)
         return f"{self.model}: {self.backend}, {draws}, seed {self.seed}, {self.seconds:.2f} s"

@@ -1,6 +1,7 @@
 """Going on with a saved run, to the draws that it would have made without a break."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,7 +10,7 @@ from bmod import __version__
 from bmod.grammar.errors import BmodError
 from bmod.grammar.source import Source
 from bmod.plugins import Backend, OptionError
-from bmod.results import Fit, storage
+from bmod.results import Fit, FitFileError, storage
 from bmod.sampling import Checkpoint, Earlier, Executor
 
 from .fitting import Fitting
@@ -41,7 +42,7 @@ def resume(
         path = Path(fit)
         fit = _read(path, goes_further)
         own, output = fit.path, path if output is None else output
-        if fit.path == path and (isinstance(output, bool) or Path(output).resolve() != path.resolve()):
+        if isinstance(output, bool) or (own == path and Path(output).resolve() != path.resolve()):
             own = None
     run = fit.run
     if run.finished and not goes_further:
@@ -66,10 +67,13 @@ def _read(path: Path, goes_further: bool) -> Fit:
     """A run whose output was already taken left its checkpoint beside that."""
     from bmod.results.netcdf import read
 
-    if not goes_further and (beside := storage.unfinished_beside(path)):
-        _log.info("Going on with %s, which is newer than %s", beside, path)
-        return read(beside, even_empty=True)
-    return read(path, even_empty=True)
+    beside = None if goes_further else storage.unfinished_beside(path)
+    with suppress(*[FitFileError] * bool(beside)):
+        fit = read(path, even_empty=True)
+        if not (beside and fit.run.finished):
+            return fit
+    _log.info("Going on with %s, which is newer than %s", beside, path)
+    return read(beside or path, even_empty=True)
 
 
 def _checkpoint_of(fit: Fit) -> Checkpoint:

@@ -20,6 +20,8 @@ from .supervision import SupervisedTarget
 from .turns import PIECE_VALUES
 from .workers import Workers, usable_cores
 
+_MOST_WAITING = 256  # Threads that each wait for a chain on an executor, and so take no core.
+
 
 class Keeper(Protocol):
     def expect(self, size: int) -> None:
@@ -55,8 +57,7 @@ def run(
         target.cancel()
         work.outputs.cancel()
 
-    # A thread that waits for a worker takes no core.
-    workers = Workers(plan.chains if executor else min(plan.chains, threads), cancel)
+    workers = Workers(min(plan.chains, _MOST_WAITING if executor else threads), cancel)
 
     def admit(planned: Plan) -> None:
         memory.refuse_too_many(work.outputs.kept, planned, room)

@@ -16,6 +16,7 @@ from .chain import Chain, Kept, Snapshot
 from .packing import unpack
 
 _COST_SHARE = 0.02  # Of a chain's time, what its snapshots may take.
+_LONGEST_GAP_SECONDS = 10
 
 
 class CheckpointError(BmodError):
@@ -84,5 +85,5 @@ class Journal:
         if not self._enabled or ((began := time.perf_counter()) < self._due[index] and not is_needed):
             return None
         snapshot = chain.snapshot()
-        self._due[index] = began + (time.perf_counter() - began) / _COST_SHARE
+        self._due[index] = began + min((time.perf_counter() - began) / _COST_SHARE, _LONGEST_GAP_SECONDS)
         return snapshot

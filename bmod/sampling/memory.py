@@ -37,8 +37,9 @@ def room() -> int:
 @cache
 def _installed() -> int:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with suppress(OSError, ValueError):  # No such file, or the limit "max".
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # No such file, or the limit "max".
+            memory = min(memory, int(Path("/sys/fs/cgroup", name).read_text()))
     return memory
 
 

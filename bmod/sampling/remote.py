@@ -1,5 +1,6 @@
 """Calls of one function on the workers of a Dask client or a `concurrent.futures` executor."""
 
+import logging
 import secrets
 import threading
 import warnings
@@ -47,6 +48,8 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
         hint = "give the address that `dask scheduler` prints, such as tcp://HOST:8786"
         raise WorkerError(f"cannot reach the Dask scheduler at {address}: {error}", hint=hint) from None
     with client:
+        if not client.nthreads():
+            logging.getLogger("bmod").warning("Waiting for a worker to join the cluster at %s", address)
         yield client
 
 
@@ -57,7 +60,8 @@ class Remote(Generic[T, R]):
         if not hasattr(executor, "submit"):
             raise OptionError(f"executor must be a Dask client or an Executor, but is {executor!r}")
         self._key, self._executor = secrets.token_hex(16), executor
-        self._function: object = _packed(function)
+        with _blamed_on_executor():
+            self._function: object = _packed(function)
         if hasattr(executor, "get_executor"):
             # Dask sends a result to each worker once. Unlike scattered data, it outlives a lost worker.
             self._executor = executor.get_executor(pure=False)
@@ -66,8 +70,8 @@ class Remote(Generic[T, R]):
                 self._function = executor.submit(bytes, self._function, key=f"bmod-{self._key}")
 
     def submit(self, item: T) -> Future[bytes]:
-        packed = _packed(item)
         with _blamed_on_executor():
+            packed = _packed(item)
             return cast(Future[bytes], self._executor.submit(bmod_task, self._key, self._function, packed))
 
     def result(self, future: Future[bytes], poll: Callable[[], None]) -> R:

@@ -155,6 +155,20 @@ def test_a_foreign_file_is_refused(folder):
         bmod.open_fit("absent.nc")
 
 
+@pytest.mark.parametrize("fault", ["link", "outside", "type"])
+def test_a_file_that_is_not_as_bmod_wrote_it_is_refused(fit, folder, fault):
+    Path("private").write_bytes(bytes(8))
+    with h5py.File(fit.save("a.nc"), "r+") as file:
+        if fault == "link":
+            file["extras/more"] = h5py.ExternalLink(fit.save("b.nc"), "extras/elbo")
+        elif fault == "outside":
+            file["extras"].create_dataset("more", (1,), float, external=[("private", 0, 8)])
+        else:
+            file.attrs["bmod_run"] = json.dumps(json.loads(file.attrs["bmod_run"]) | {"seconds": "long"})
+    with pytest.raises(bmod.BmodError, match=r"damaged.*(is a link|more than this file|wrong type)"):
+        bmod.open_fit("a.nc")
+
+
 def test_additions_to_the_format_are_ignored_but_a_new_format_is_refused(fit, folder):
     with h5py.File(fit.save("a.nc"), "r+") as file:
         file.attrs["bmod_run"] = json.dumps(json.loads(file.attrs["bmod_run"]) | {"novelty": 1})

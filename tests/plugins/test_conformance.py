@@ -57,6 +57,11 @@ class OwnGenerator(Walk):
         return super().steps(n, np.random.default_rng())
 
 
+class TunedOutsideItsState(Walk):
+    def warm_up(self, chains, n):
+        self.heat = 1.3
+
+
 def check(sampler, draws=6000):
     check_backend(Backend("walk", "", NoOptions, sampler, draws=draws), threads=1)
 
@@ -72,6 +77,7 @@ def test_a_sound_sampler_passes():
         (Drifting, 6000, "wrong mean"),
         (DrawsPerCall, 20, "one seed gave different draws"),
         (OwnGenerator, 20, "one seed gave different draws"),
+        (TunedOutsideItsState, 20, "a resumed run gave different draws"),
         (Walk, 100, "take more draws"),
     ],
 )

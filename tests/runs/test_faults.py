@@ -1,7 +1,6 @@
 """Each fault happens for real, to the command in a process of its own."""
 
 import json
-import os
 import re
 import signal
 import sys
@@ -42,7 +41,8 @@ def test_a_signal_leaves_a_run_that_can_be_resumed(files, schools, number, statu
         errors = process.communicate()[1]
     assert process.returncode == status
     assert ("To go on: bmod resume fits/m-1.nc" in errors) == (number != signal.SIGKILL)
-    assert (saved := draws_in("fits/m-1.nc")) >= seen
+    saved = draws_in("fits/m-1.nc")
+    assert saved >= seen
 
     done = CliRunner().invoke(cli, f"resume fits/m-1.nc --json --draws {1000 * (saved + 5)}")
 
@@ -87,7 +87,7 @@ storage.store_unfinished = fill_disk_afterwards"""
         assert "could not all be saved" in process.stderr.read()
         assert process.wait() == 130
     assert Path("a.nc").read_bytes() == earlier
-    assert sorted(os.listdir()) == ["a-unfinished-1.nc", "a.nc", "m.json", "m.stan"]
+    assert sorted(path.name for path in files.iterdir()) == ["a-unfinished-1.nc", "a.nc", "m.json", "m.stan"]
     draws = draws_in("a-unfinished-1.nc") + 1
     assert resume("a-unfinished-1.nc", draws=1000 * draws, **QUIET).run.draws == draws
 
@@ -150,7 +150,8 @@ raise SystemExit(int(x[0]) + bmod.compile("a ~ normal(0, 1)").dim)"""
     script = f"import os; os.environ['BMOD_CACHE_DIR'] = 'cache'{script}"
     if state == "corrupt":
         assert finished("", script)[0] == 3
-        assert len(cached := [path for path in Path("cache").rglob("*") if path.is_file()]) >= 2
+        cached = [path for path in Path("cache").rglob("*") if path.is_file()]
+        assert len(cached) >= 2
         for path in cached:
             path.write_bytes(path.read_bytes()[:-100] + bytes(100))
     else:
@@ -214,7 +215,8 @@ def test_thinning_and_keeping_choose_among_the_same_draws(schools):
 
 def test_chains_that_disagree_only_in_a_dropped_parameter_are_not_trusted():
     source = """parameters { real a; real b; }
-    model { a ~ std_normal(); target += log_sum_exp(normal_lpdf(b | -1, 0.002), normal_lpdf(b | 1, 0.02)); }"""
+    model { a ~ std_normal();
+    target += log_sum_exp(normal_lpdf(b | -1, 0.002), normal_lpdf(b | 1, 0.02)); }"""
     fit = bmod.compile(source).sample(keep="a", draws=300, seed=1, chains=8, **QUIET)
 
     assert not fit.trustworthy

@@ -196,7 +196,7 @@ def test_an_unfinished_run_never_replaces_an_earlier_fit(schools, folder, moves)
     assert Path("a-unfinished-1.nc").exists()
 
     assert resume("a.nc", **QUIET).run.seed == bmod.open_fit("a.nc").run.seed == 2
-    assert os.listdir() == ["a.nc"]
+    assert list(folder.iterdir()) == [folder / "a.nc"]
 
 
 def test_what_cannot_be_resumed_says_why(schools, folder):
