@@ -1,6 +1,7 @@
 """Starting points at which a target can be evaluated: random ones, or the user's own."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from numpy.random import Generator
@@ -21,7 +22,7 @@ def starting_point(
     With `mirrored`, an equal generator tries the same points on the opposite side of the origin.
     Where the user gave initial values, it is the first such point that has them.
     """
-    points = _random_points(target.dim, rng, -1 if mirrored else 1)
+    points = _random_points(target, rng, -1 if mirrored else 1)
     if target.init:
         points, candidates = _initialised(target.init, points, rng), 1
     usable: list[tuple[float, Array]] = []
@@ -39,9 +40,13 @@ def starting_point(
     return max(usable, key=lambda candidate: candidate[0])[1]
 
 
-def _random_points(dim: int, rng: Generator, side: int) -> Iterator[Array]:
-    for radius in _RADII if dim else _RADII[:1]:
-        yield side * rng.uniform(-radius, radius, dim)
+def _random_points(target: Target, rng: Generator, side: int) -> Iterator[Array]:
+    scales = np.full(target.dim, float(side))
+    for weights, biases in chain(*target.networks().values()):  # Larger ones would saturate a network.
+        scales[weights] /= np.sqrt(max(len(weights), 1))
+        scales[biases] /= 2
+    for radius in _RADII if target.dim else _RADII[:1]:
+        yield scales * rng.uniform(-radius, radius, target.dim)
 
 
 def _initialised(init: Init, points: Iterator[Array], rng: Generator) -> Iterator[Array]:

@@ -21,7 +21,7 @@ _TALLY = np.dtype(
     + [(name, np.int64) for name in ("phase", "recorded", "older_count", "younger_count", "rough")]
     + [("depth", np.int64)]  # Warm-up allows a trajectory fewer than 2^depth steps.
     + [("substeps", np.int64)]  # The steps from one point of a tree to the next.
-    + [(name, np.int64) for name in ("warmup", "draws", "evaluations", "rescues", "shrinks")]
+    + [(name, np.int64) for name in ("warmup", "draws", "evaluations", "rescues", "shrinks", "scouting")]
     + [(name, np.int64) for name in ("halved_draws", "rejected_draws", "cut_short_draws")]
 )
 

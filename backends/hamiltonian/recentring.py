@@ -44,6 +44,7 @@ class _Recentred:
     def __init__(self, target: Target, weights: Array) -> None:
         self.dim, self._target, self._weights = target.dim, target, weights
         self.init = target.init  # Only to tell that the user chose the starts.
+        self.networks = target.networks
         self._own_native = native_per_thread(cast(Target, self))
         self.calls: list[None] = []  # Appending is safe on any thread.
 
@@ -84,7 +85,7 @@ class _Watched:
     def run(self, step: object, n: int) -> None:
         """`advance` leads to `step`, and is the one that bmod can checkpoint and send to workers."""
         self._chains.run(self._advance, n)
-        if not self._looks:
+        if not self._looks or self.states[0].tally[0]["scouting"]:
             return
         for own, chain in zip(self._draws, self.states, strict=True):
             own.append(chain.trace[0, len(chain.history) - n :])

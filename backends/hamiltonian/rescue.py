@@ -4,8 +4,12 @@ import copy
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
-from .chain import Chain
+from bmod.plugins import BmodError, Target
+from bmod.plugins.starts import starting_point
+
+from .chain import Chain, new_chain
 
 NEGLIGIBLE = 10.0  # In log mass.
 
@@ -44,6 +48,17 @@ def rescue(chains: list[Chain], standings: list[Standing], lost: list[int]) -> N
         chains[index], standings[index] = _rejoined(chains[index], chains[guide]), standings[guide]
 
 
+def new_scout(target: Target, chain: Chain, rng: Generator) -> Chain:
+    """A chain from a fresh start, or from where `chain` is if none turns up."""
+    try:
+        start = starting_point(target, rng, 4)
+    except BmodError:
+        start = chain.position
+    scout = new_chain(target, start, chain.step["target"][0])
+    scout.tally["scouting"] = True
+    return scout._replace(own=chain.own.copy(), centring=chain.centring)
+
+
 def companies(standings: list[Standing]) -> list[list[int]]:
     """The chains that are on one level, and so may learn from each other."""
     groups: list[list[int]] = []
@@ -67,6 +82,7 @@ def _trails(one: Standing, other: Standing, patient: bool) -> bool:
 def _rejoined(lost: Chain, guide: Chain) -> Chain:
     """A copy of `guide`. It keeps its own random numbers, so the two soon part."""
     chain = copy.deepcopy(guide)
-    chain.tally["evaluations"] = lost.tally["evaluations"]
+    for name in ("evaluations", "warmup", "scouting"):
+        chain.tally[name] = lost.tally[name]
     chain.tally["rescues"] = lost.tally["rescues"] + 1
     return chain

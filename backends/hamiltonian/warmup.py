@@ -8,12 +8,11 @@ import numpy as np
 from numpy.random import Generator
 
 from bmod.plugins import Chains, Target
-from bmod.plugins.starts import starting_point
 
 from . import HamiltonianOptions
-from .chain import ANY_DEPTH, OPENING, SAMPLING, TRIAL, WINDOW, Chain, new_chain
+from .chain import ANY_DEPTH, OPENING, SAMPLING, TRIAL, WINDOW, Chain
 from .fitting import Fitted, fit_metric
-from .rescue import NEGLIGIBLE, Standing, companies, lost_chains, rescue, standings_of
+from .rescue import NEGLIGIBLE, Standing, companies, lost_chains, new_scout, rescue, standings_of
 from .step_size import LARGEST_STEP
 
 # Shares of the least length of warm-up.
@@ -21,6 +20,9 @@ _OPENING, _WINDOWS, _CLOSING = 0.2, (0.12, 0.18, 0.25), 0.25
 _MORE_WINDOWS = (0.4, 0.6, 0.9, 1.3)
 _MOST_OPENINGS, _MOST_ATTEMPTS = 25, 3
 _FREE_OPENINGS = 2  # A chain's first ones end with no rescue.
+_RUGGED_LOSS, _MOST_SCOUTED = 1.0, 32
+_MOST_PARTIES, _ENOUGH_AGREEING = 3, 8
+_SCOUTING_DRAWS = 200  # Unless they see several modes, scouts stop at the cost of this many draws.
 _SHORTEST = 70  # With fewer iterations, stages would have too few draws to judge.
 
 # Long trajectories are wasted while the metric is a guess, and on chains that are about to be rescued.
@@ -68,55 +70,73 @@ class Warmup:
                 self._stage(OPENING, n - n // 3, _OPENING_DEPTH + 1)
                 self._stage(WINDOW, n // 3, ANY_DEPTH)
             else:
-                self._open(math.ceil(_OPENING * n))
-                for attempt in range(_MOST_ATTEMPTS, 0, -1):
+                self._open(opening := math.ceil(_OPENING * n))
+                steps = self._learn_metric(n)
+                if self._may_be_in_minor_mode() and self._scout(opening, _SCOUTING_DRAWS * steps):
+                    self._open(opening)
                     self._learn_metric(n)
+                for attempt in range(_MOST_ATTEMPTS, 0, -1):
                     self._close(length := math.ceil(_CLOSING * n))
                     # Even now, a chain may have found a region that leaves the others behind.
                     if attempt == 1 or not (review := self._review(length)).disturbed:
                         break
                     self._refit(review.standings, length // 2)
+                    self._learn_metric(n)
         self._stage(SAMPLING, 0)
 
     def _open(self, length: int) -> None:
         """The way in from the start, which is repeated until no chain climbs or trails."""
-        chains = self._chains.states
-        ages, spare_starts = [0] * len(chains), 0 if self._target.init else len(chains)
         for turn in range(_MOST_OPENINGS):
             self._stage(OPENING, length, _OPENING_DEPTH + (turn > 0))
-            ages = [age + 1 for age in ages]
-            standings = standings_of(chains, length // 2)
+            standings = standings_of(self._chains.states, length // 2)
             lost = lost_chains(standings, patient=True)
             # A chain that trails so early may be on its way to a better mode than the others have found.
-            overdue = [i for i in lost if ages[i] > _FREE_OPENINGS or turn == _MOST_OPENINGS - 1]
-            # The leader's mode may be a minor one too, so a lost chain first looks elsewhere.
-            restarted = overdue[:spare_starts] if turn < _MOST_OPENINGS // 2 else []
-            waiting = len(lost) > len(overdue) - len(restarted)
-            if not waiting:
-                rescue(chains, standings, overdue)
-            for index in restarted:
-                chains[index], ages[index] = self._restarted(chains[index]), 0
-            spare_starts -= len(restarted)
-            if not (waiting or any(standing.climb > NEGLIGIBLE for standing in standings)):
+            if lost and turn < _FREE_OPENINGS:
+                continue
+            rescue(self._chains.states, standings, lost)
+            if not any(standing.climb > NEGLIGIBLE for standing in standings):
                 break
         self._refit(standings, length // 2)
 
-    def _restarted(self, lost: Chain) -> Chain:
-        # Seeded by where the chain is, which the run's seed alone decides.
-        rng = np.random.default_rng(lost.position.view(np.uint64))
-        chain = new_chain(self._target, starting_point(self._target, rng, 4), self._options.target_accept)
-        chain.tally["evaluations"], chain.tally["rescues"] = (
-            lost.tally["evaluations"],
-            lost.tally["rescues"] + 1,
-        )
-        return chain._replace(own=lost.own, centring=lost.centring)
+    def _may_be_in_minor_mode(self) -> bool:
+        """Random starts find nothing in many coordinates, and a user who gave a start wants no others."""
+        is_suspect = self._total("rescues") > 0 or self._is_rugged()
+        return is_suspect and self._target.dim <= _MOST_SCOUTED and not self._target.init
 
-    def _learn_metric(self, n: int) -> None:
-        """Windows under a fixed metric, each of which ends with a better one."""
+    def _is_rugged(self) -> bool:
+        return self._fits[0][1].loss > _RUGGED_LOSS
+
+    def _scout(self, length: int, budget: float) -> bool:
+        """Sends in parties of fresh chains. Returns whether the chains move to a region that one found."""
+        states, chains = self._chains.states, self._chains.states[:]
+        standings, agreeing, has_modes = standings_of(chains, length // 2), 0, False
+        # Seeded by where the chains are, which the run's seed alone decides.
+        rng = np.random.default_rng(chains[0].position.view(np.uint64))
+        for _ in range(_MOST_PARTIES):
+            states[:] = [new_scout(self._target, chain, rng) for chain in chains]
+            for turn in range(_FREE_OPENINGS):
+                self._stage(OPENING, length, _OPENING_DEPTH + (turn > 0))
+                together = standings + standings_of(states, length // 2)
+                if not (lost := lost_chains(together, patient=False)):
+                    break
+            chains[0].tally["evaluations"] += (spent := self._total("evaluations"))
+            has_modes = has_modes or bool(lost_chains(together, patient=True))
+            rescue(everyone := chains + states, together, lost)
+            states[:] = everyone[: len(chains)]
+            if lost and lost[0] < len(chains):
+                return True
+            budget, agreeing = budget - spent, 0 if lost else agreeing + len(chains)
+            if not self._is_rugged() or (not has_modes and (budget < 0 or agreeing >= _ENOUGH_AGREEING)):
+                break
+        return False
+
+    def _learn_metric(self, n: int) -> float:
+        """Windows under a fixed metric, each of which ends with a better one. Returns an iteration's cost."""
         kept = 0
         for turn, share in enumerate(_WINDOWS + _MORE_WINDOWS):
             length = math.ceil(share * n)
             depth = _WINDOW_DEPTHS[turn] if turn < len(_WINDOW_DEPTHS) else ANY_DEPTH
+            before = self._total("evaluations")
             self._stage(WINDOW, length, depth, kept)
             cost = self._fits[0][1].cost
             review = self._review(length, patient=turn < 1)
@@ -125,7 +145,8 @@ class Warmup:
             kept = 0 if disturbed else length + kept // 2
             best = self._fits[0][1]
             if turn + 1 >= len(_WINDOWS) and not disturbed and best.together and best.cost > _PROGRESS * cost:
-                return
+                break
+        return (self._total("evaluations") - before) / length
 
     def _close(self, length: int) -> None:
         """Tunes the step under the final metric, and shrinks it while trajectories come near to diverging."""

@@ -339,7 +339,7 @@ def test_options_out_of_range_are_refused(options):
         sample(ToyTarget(standard_normal, 1), options=options)
 
 
-def test_a_lost_chain_looks_elsewhere_before_it_joins_a_leader_in_a_minor_mode():
+def test_a_lost_chain_is_a_reason_to_doubt_the_leaders_mode_too():
     model = bmod.compile("""
         parameters { real x; }
         model { target += log_sum_exp([-square(x), -square(x - 60) - 40, -square(x + 60) - 200]); }""")
@@ -348,3 +348,25 @@ def test_a_lost_chain_looks_elsewhere_before_it_joins_a_leader_in_a_minor_mode()
     chains.run = lambda step, n: [step(state, n, rng) for state in chains.states]
     nuts.warm_up(chains, 150)
     assert [abs(chain.position[0]) < 5 for chain in chains.states] == [True] * 4
+
+
+def skewed_trap(x, gradient):
+    """Where x[0] < 0, a mode of negligible mass that is far from normal. The real one is beyond."""
+    side = 1.0 if x[0] > 0 else -1.0
+    value, gradient[0] = 30 * side - 50 * (x[0] - side) ** 2, -100 * (x[0] - side)
+    for i in range(1, len(x)):
+        value, gradient[i] = value + 0.3 * x[i] - np.exp(x[i]), 0.3 - np.exp(x[i])
+    return value
+
+
+def test_scouts_free_chains_that_all_began_in_one_minor_mode(monkeypatch):
+    monkeypatch.setattr("bmod.sampling.chains._start", lambda *_: np.full(4, -1.0))
+    runs = [sample(ToyTarget(skewed_trap, 4, fast=True), seed=seed, draws=10) for seed in range(20)]
+
+    assert sum(draws.positions[..., 0].min() > 0 for draws in runs) >= 16
+
+
+def test_a_normal_posterior_pays_for_no_scouts():
+    target = ToyTarget(standard_normal, 5, fast=True)
+
+    assert np.median([sample(target, seed=seed, draws=1).gradient_evaluations for seed in range(5)]) < 3000
