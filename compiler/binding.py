@@ -21,7 +21,15 @@ def ranges(program: typed.Program, data: Arrays) -> dict[str, tuple[int, int]]:
     values = {
         node.symbol.name: int(data[node.symbol.name]) for node in program.data if node.symbol.type == INT
     }
-    return {name: (n, n) if n <= SMALL else (SMALL + 1, max(n, 2**31)) for name, n in values.items()}
+    found = {name: (n, n) if n <= SMALL else (SMALL + 1, max(n, 2**31)) for name, n in values.items()}
+    # So is a small element that sizes a parameter, as `knots[1]` does in the splines of brms.
+    for size in (size for node in program.parameters for size in node.sizes):
+        match size:
+            case typed.Indexed(operand=typed.Variable(symbol=symbol), indices=(typed.Number(value=int(k)),)):
+                if symbol.origin == "data" and 0 < k <= data[symbol.name].size:
+                    n = int(data[symbol.name].flat[k - 1])
+                    found |= {f"{symbol.name}[{k}]": (n, n)} if n <= SMALL else {}
+    return found
 
 
 def inputs(program: Lowered, data: Arrays) -> dict[Name, Any]:

@@ -1,12 +1,13 @@
 """Tuples and complex numbers in the data, taken apart into the leaves that the program declares."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from numbers import Complex
 from typing import Any
 
 import numpy as np
 
+from bmod.compiler.checking import compounds
 from bmod.compiler.checking.typed import Symbol
 from bmod.grammar.errors import DataError
 from bmod.grammar.leaves import subscripted
@@ -38,9 +39,7 @@ def with_leaves(sources: Sources, symbols: Sequence[Symbol]) -> Sources:
 
 
 def as_declared(symbols: Sequence[Symbol]) -> list[str]:
-    """Their names, with that of a whole variable where all its leaves are among them."""
-    wholes = (each.variable if set(each.variable.leaves) <= set(symbols) else each for each in symbols)
-    return list(dict.fromkeys(each.name for each in wholes))
+    return [symbol.name for symbol in compounds.as_declared(symbols)]
 
 
 def _leaves(symbol: Symbol, value: Any, origin: str) -> Iterator[tuple[str, Any]]:
@@ -54,8 +53,10 @@ def _leaves(symbol: Symbol, value: Any, origin: str) -> Iterator[tuple[str, Any]
 def _parts(symbol: Symbol, value: Any, origin: str, index: tuple[int, ...]) -> Parts:
     """What is at an index of the variable, as one value of the same sizes for each part."""
     type, depth = symbol.type, symbol.type.rank - len(index)
-    whole: Callable[[Any, int], Parts | None] = _complex_parts if type.is_complex else _members
-    if (parts := whole(value, depth)) is not None and len(parts) == len(symbol.parts):
+    if isinstance(value, np.ma.MaskedArray):
+        value = value.tolist()
+    parts = _complex_parts(value, depth) if type.is_complex else _members(value, depth)
+    if parts is not None and len(parts) == len(symbol.parts):
         return parts
     if hasattr(value, "__array__"):
         value = np.asarray(value)
@@ -72,15 +73,13 @@ def _members(value: Any, depth: int) -> Parts | None:
     if depth:
         return None
     if not isinstance(value, Mapping):
-        return value if isinstance(value, list | tuple) else None
+        return list(value) if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0 else None
     slots, given = [str(k + 1) for k in range(len(value))], {str(key): each for key, each in value.items()}
     return [given[slot] for slot in slots] if given.keys() == set(slots) else None
 
 
 def _complex_parts(value: Any, depth: int) -> Parts | None:
     """Complex numbers, or reals, or pairs along one more axis."""
-    if np.ma.is_masked(value):
-        value = value.tolist()
     with suppress(ValueError, TypeError):  # Uneven lists are gone through one by one.
         if (array := np.asarray(value)).dtype.kind in "biufc" and array.ndim == depth:
             return array.real, array.imag

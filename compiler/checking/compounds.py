@@ -32,6 +32,13 @@ def split(symbol: typed.Symbol, outer_dims: int = 0) -> None:
         split(symbol.parts[-1], type.dims)
 
 
+def as_declared(leaves: Sequence[typed.Symbol]) -> list[typed.Symbol]:
+    """For messages: the leaves, with a whole variable in place of all of its own."""
+    present = set(leaves)
+    wholes = (each.variable if present.issuperset(each.variable.leaves) else each for each in leaves)
+    return list(dict.fromkeys(wholes))
+
+
 def variable(symbol: typed.Symbol, span: Span) -> typed.Expression:
     if not symbol.parts:
         return typed.Variable(span, symbol.type, symbol)

@@ -7,6 +7,7 @@ from bmod.grammar.errors import BmodError
 
 from ..library.distributions.family import FAMILIES
 from . import messages, names, typed
+from .compounds import as_declared
 from .traversal import walk
 
 Limit = typed.Expression | float
@@ -24,7 +25,8 @@ def _unused_parameters(program: typed.Program) -> list[BmodError]:
         *program.generated_quantities,
     )
     used = {node.symbol for node in walk(later) if isinstance(node, typed.Variable)}
-    return [messages.unused_parameter(each.symbol) for each in program.parameters if each.symbol not in used]
+    unused = [each.symbol for each in program.parameters if each.symbol not in used]
+    return list(map(messages.unused_parameter, as_declared(unused)))
 
 
 def _missing_bounds(program: typed.Program) -> Iterator[BmodError]:

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from ..checking import typed
-from ..ir import allocate, cell, lift, require
+from ..ir import cell, lift, require
 from ..ir.builder import Site, at_site, building, emit
 from ..ir.statements import PASSED, Call, Procedure
-from ..library.arrays import Value, at, kind_of, stored
+from ..library.arrays import Value, at, stored
 from ..library.compounds import as_type
 from ..types import REAL, VOID
 from . import expressions, statements
-from .passing import receive, send
+from .passing import Result, receive, send
 from .scope import Exit, Scope
 from .syntax import is_recursive, jumps
 
@@ -43,15 +43,13 @@ def _inline(function: typed.Function, caller: Scope, *arguments: Value) -> Value
         with at_site(Site(last.span)):
             return expressions.evaluate(last.value, scope)
 
-    is_scalar = function.result != VOID and not function.result.rank and not function.result.is_compound
-    result = allocate(function.name, kind_of(function.result)) if is_scalar else None
+    result = None if function.result == VOID else Result(function.result, function.name)
     live = cell(True, "live")
     statements.execute(body, replace(scope, exits=(Exit(live),), result=result))
-    if function.result != VOID:
-        require(~live[()], f"'{function.name}' reached its end without returning a value", span=function.span)
-    if result is not None:
-        return result[()]
-    return lift(0) if function.result == VOID else receive(function.result)
+    if not result:
+        return lift(0)
+    require(~live[()], f"'{function.name}' reached its end without returning a value", span=function.span)
+    return result.take()
 
 
 def _procedure(function: typed.Function, caller: Scope) -> Procedure:

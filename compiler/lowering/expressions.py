@@ -16,7 +16,7 @@ from ..library.compounds import as_type, assembled, leafwise, leaves
 from ..types import VOID, Type
 from . import calls
 from .indexing import Range, Selection
-from .passing import receive, send
+from .passing import Result
 from .scope import Scope
 
 _LONGEST_LAZY_CHAIN = 32  # An element of a lazy array is computed by recursion.
@@ -132,8 +132,9 @@ def _conditional(node: typed.Conditional, scope: Scope) -> Value:
     if isinstance(condition, Const):
         return then() if condition.value else otherwise()
     if node.type.rank or node.type.is_compound:
-        branch(condition, lambda: send(then()), lambda: send(otherwise()))
-        return receive(node.type)
+        result = Result(node.type, "chosen")
+        branch(condition, lambda: result.put(then()), lambda: result.put(otherwise()))
+        return result.take()
     sides = [partial(scalar, side, scope) for side in (node.then, node.otherwise)]
     if all(isinstance(side, typed.Number | typed.Variable) for side in (node.then, node.otherwise)):
         return select(condition, sides[0](), sides[1]())

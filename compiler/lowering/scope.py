@@ -7,6 +7,7 @@ from ..ir import Buffer, Expr
 from ..ir.statements import Procedure
 from ..library.arrays import Value
 from ..library.compounds import settled
+from .passing import Result
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +26,7 @@ class Scope:
     jacobian: Buffer  # Where Jacobians go: to the target, unless they are to be left out.
     procedures: dict[Function, Procedure] = field(default_factory=dict)
     exits: tuple[Exit, ...] = ()
-    result: Buffer | None = None  # Where `return` leaves a scalar.
+    result: Result | None = None  # Where `return` leaves its value.
     in_procedure: bool = False
     counters: tuple[tuple[str, Expr], ...] = ()  # The variables of the enclosing `for` loops, for messages.
 

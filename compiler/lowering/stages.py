@@ -10,6 +10,7 @@ from ..ir.builder import Site, at_site, building, record
 from ..ir.statements import Block
 from ..ir.values import Index, Var
 from ..library.arrays import Array, Value, at, flatten, in_memory, kind_of, product
+from ..types import INT
 from .assignments import declared_shape
 from .constraints import Constraint
 from .layout import Placed, laid_out_parameters
@@ -118,9 +119,20 @@ def _read_data(node: typed.Declaration, ranges: Ranges, scope: Scope) -> Input:
             source = Const(low) if low == high else Var(int, symbol.name, low, high)
         else:
             source = Var(kind, symbol.name)
-        scope.values[symbol] = Array.over(symbol.type, source) if isinstance(source, Buffer) else source
+        scope.values[symbol] = _over(symbol, source, ranges) if isinstance(source, Buffer) else source
         Constraint(node, shape).validate(scope.values[symbol], scope)
     return Input(symbol, source, given)
+
+
+def _over(symbol: typed.Symbol, source: Buffer, ranges: Ranges) -> Array:
+    """The data, with a constant for each element that is compiled in."""
+    whole = Array.over(symbol.type, source)
+
+    def element(*at: Expr) -> Expr:
+        known = isinstance(at[0], Const) and ranges.get(f"{symbol.name}[{at[0].value + 1}]")
+        return Const(known[0]) if known else whole[at]
+
+    return replace(whole, element=element) if symbol.type == INT.array() else whole
 
 
 def run_block(body: tuple[typed.Statement, ...], scope: Scope) -> None:

@@ -17,7 +17,6 @@ from ..library.compounds import Compound
 from ..types import Type
 from . import assignments, densities, expressions
 from .indexing import Selection
-from .passing import send
 from .scope import Exit, Scope
 from .syntax import jumps, may_change
 
@@ -129,9 +128,7 @@ def _within(items: Array, index: Index, type: Type) -> Value:
 
 def _jump(node: typed.Jump, scope: Scope) -> None:
     if node.value and scope.result:
-        scope.result[()] = expressions.scalar(node.value, scope)
-    elif node.value:
-        send(expressions.evaluate(node.value, scope))
+        scope.result.put(expressions.evaluate(node.value, scope))
     for left in scope.exits if node.kind == "return" else scope.exits[-1:]:
         for flag in filter(None, (left.live, None if node.kind == "continue" else left.going)):
             flag[()] = False

@@ -66,6 +66,7 @@ def test_a_table_has_a_column_for_each_leaf(tmp_path):
     [
         ({"y": [[1, 2], [3, 4, 5]]}, r"y\[2\] in the data is a list of 3, not a complex number"),
         ({"y": [[1, 2], [3, None]]}, r"y\[2\]\.imag in the data is missing"),
+        ({"y": np.ma.array([[1, 2], [3, 4]], mask=[[0, 0], [1, 0]])}, r"y\[2\]\.real in the data is missing"),
         ({"y": 1j}, "y in the data is 1j, not a list"),
         ({"rows": [(1, []), (1, [], 3)]}, r"rows\[2\] in the data is a list of 3, not a tuple of 2"),
         ({"rows": [{"a": 1, "2": []}]}, "names 'a', '2', not a tuple of 2"),

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ...ir import Const, Expr, apply, branch, cos, exp, log, log1p, select, sin, sqrt, tanh
+from ...ir import Const, Expr, apply, branch, cos, detach, exp, log, log1p, select, sin, sqrt, tanh
 from ...types import REAL, Type
 from ..arrays import Array, Value, common_shape, mapped
 from ..compounds import Compound, is_zero
@@ -43,7 +43,8 @@ def modulus(z: Complex) -> Expr:
 @complex_function("complex -> real")
 def arg(z: Complex) -> Expr:
     # At 0 the angle has no slope, and the signs of the zeros alone decide it.
-    return _atan2(z.im, select(z.is_zero(), _sign(z.re), z.re))
+    z = either(z.is_zero(), Complex(_sign(z.re), detach(z.im)), z)
+    return _atan2(z.im, z.re)
 
 
 @complex_function("real, real -> complex")
@@ -150,7 +151,7 @@ def prod(z: Complexes) -> Complex:
 def _power(base: Complex, exponent: Complex) -> Complex:
     match exponent.re:
         case Const(times) if is_zero(exponent.im) and times in range(_LARGEST_MULTIPLIED_POWER + 1):
-            return math.prod([base] * int(times), start=_ONE)  # type: ignore[call-overload, no-any-return]
+            return math.prod([base] * int(times), start=_ONE)
 
     def of_zero() -> Complex:
         vanishing = either((exponent - _ONE).is_zero(), base, Complex(0.0))

@@ -8,9 +8,10 @@ import math
 from collections.abc import Callable
 
 from ...ir import Expr, cell, detach, loop, maximum, select, sqrt
+from ...ir.values import Index
 from ...types import MATRIX
 from ..algebra import matrix_product, require_conformable
-from ..arrays import Array, matrix
+from ..arrays import Array
 from ..domains import FINITE, check_within
 from ..scalars import hypot
 from ..shapes import as_matrix, square_size, transpose
@@ -24,6 +25,7 @@ from .numbers import (
     complex_total,
     complex_vector,
     either,
+    tabulated,
 )
 
 EPSILON = 2.0**-52
@@ -39,9 +41,12 @@ def stacked(b: Complexes) -> Array:
     return result
 
 
-def unstacked(x: Array, rows: Expr, columns: Expr, step: int = 1) -> Complexes:
+def unstacked(x: Array, shape: Index, step: int = 1) -> Complexes:
     x = x.stored()
-    return Complexes(*(matrix(rows, columns, lambda i, j, k=k: x[2 * i + k, step * j], True) for k in (0, 1)))
+    return Complexes(
+        Array(MATRIX, shape, lambda i, j: x[2 * i, step * j], cheap=True),
+        Array(MATRIX, shape, lambda i, j: x[2 * i + 1, step * j], cheap=True),
+    )
 
 
 def embedded(a: Complexes) -> Array:
@@ -56,7 +61,7 @@ def embedded(a: Complexes) -> Array:
 
 def times(a: Complexes, b: Complexes) -> Complexes:
     """By one real product, which makes less code than four."""
-    return unstacked(matrix_product(embedded(a), stacked(b)), a.shape[0], b.shape[1])
+    return unstacked(matrix_product(embedded(a), stacked(b)), (a.shape[0], b.shape[1]))
 
 
 def transposed(a: Complexes) -> Complexes:
@@ -73,7 +78,7 @@ def right_quotient(b: Complexes, a: Complexes) -> Complexes:
     square_size(a.re)
     require_conformable(b.re, a.re)
     sides = transposed(b)
-    x = transposed(unstacked(mdivide_left(embedded(transposed(a)), stacked(sides)), *sides.shape))
+    x = transposed(unstacked(mdivide_left(embedded(transposed(a)), stacked(sides)), sides.shape))
     return x if b.shape[1:] else complex_vector(b.shape[0], lambda j: x[0, j])
 
 
@@ -85,7 +90,7 @@ def normalised(a: Complexes) -> tuple[Complexes, Expr]:
     for index in a.re.indices():
         largest[()] = maximum(largest[()], a[index].detached().extent())
     scale = detach(select(largest[()] > 0, largest[()], 1.0))
-    return complex_matrix(*a.shape, lambda i, j: a[i, j] / scale), scale
+    return tabulated(MATRIX, a.shape, lambda i, j: a[i, j] / scale), scale
 
 
 def above_identity(a: Complexes) -> Complexes:
@@ -157,7 +162,7 @@ def orientation(vectors: Complexes) -> Complexes:
 
 def oriented(vectors: Complexes) -> Complexes:
     phases = orientation(vectors)
-    return complex_matrix(*vectors.shape, lambda i, j: vectors[i, j] * phases[j])
+    return tabulated(MATRIX, vectors.shape, lambda i, j: vectors[i, j] * phases[j])
 
 
 def decomposition(build: Callable[[Complexes], tuple[object, ...]], **factors: str) -> None:

@@ -66,7 +66,7 @@ def _left_vectors(images: Complexes, values: Array) -> Complexes:
         is_null = values[j] <= 16 * EPSILON * k * values[0]
         return either(is_null, polar(lift(1.0), 1.0 * (i + 1) * (i + 1) * (j + 1)), images[i, j])
 
-    return unstacked(thin_q(embedded(complex_matrix(rows, k, filled))), rows, k, step=2)
+    return unstacked(thin_q(embedded(complex_matrix(rows, k, filled))), (rows, k), step=2)
 
 
 def svd(a: Complexes) -> tuple[Complexes, Array, Complexes]:

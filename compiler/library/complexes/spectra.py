@@ -23,7 +23,7 @@ from .matrices import (
     rotation,
     times,
 )
-from .numbers import Complex, Complexes, complex_matrix, complex_total, complex_vector, either
+from .numbers import Complex, Complexes, complex_matrix, complex_total, complex_vector, either, tabulated
 
 _MOST_STEPS = 300  # For one eigenvalue.
 _TIE_BREAK = 2.0**-20  # Eigenvalues rise by their real part, and a conjugate pair by its imaginary part.
@@ -111,7 +111,7 @@ def _schur(a: Complexes, is_hermitian: bool = False) -> tuple[Complexes, Complex
 
 def complex_schur_decompose(a: Complexes) -> tuple[Complexes, Complexes]:
     u, t, scale = _schur(a)
-    return u, complex_matrix(*t.shape, lambda i, j: either(i > j, _ZERO, t[i, j] * scale))
+    return u, tabulated(MATRIX, t.shape, lambda i, j: either(i > j, _ZERO, t[i, j] * scale))
 
 
 def _triangular_vectors(t: Complexes) -> Complexes:
