@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from bmod.plugins import Array, BmodError, Minibatch, Target
 from bmod.plugins.starts import starting_point
@@ -56,7 +57,7 @@ class Start:
         )
 
 
-def _climbed(sample: Minibatch, x: Array, free: Array) -> Array:
+def _climbed(sample: Minibatch, x: Array, free: NDArray[np.bool_]) -> Array:
     """Adam's steps are short, and would take long to reach a noise level of thousands."""
 
     def objective(point: Array) -> tuple[float, Array]:
@@ -71,4 +72,6 @@ def _climbed(sample: Minibatch, x: Array, free: Array) -> Array:
 def _no_start(cause: BmodError | None) -> BmodError:
     message = "the model must accept a network whose outputs are near zero"
     hint = "keep each argument of the likelihood in range, as with exp(f) for a scale, or inv_logit(f)"
-    return BmodError(f"{message}: {cause.message}" if cause else message, cause and cause.span, hint)
+    return (
+        BmodError(f"{message}: {cause.message}", cause.span, hint) if cause else BmodError(message, hint=hint)
+    )

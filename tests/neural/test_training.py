@@ -14,7 +14,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::bmod.BmodWarning")
 QUIET = {"seed": 1, "progress": False}
 INSIDE = np.r_[np.linspace(-2.8, -1.2, 30), np.linspace(1.2, 2.8, 30)]
 FAR = np.array([-12.0, -8, 8, 12])
-SMALL = "data x, t, y\nf ~ mlp(x, hidden=[8])\nb ~ normal(0, 1e5)\ns ~ exponential(1e-4)\ny ~ normal(f + b * t, s)"
+SMALL = """
+data x, t, y
+f ~ mlp(x, hidden=[8])
+b ~ normal(0, 1e5)
+s ~ exponential(1e-4)
+y ~ normal(f + b * t, s)
+"""
 
 
 @cache
