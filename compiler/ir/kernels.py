@@ -1,6 +1,7 @@
 """The matrix primitives as loops, for the sizes at which a call of BLAS or LAPACK would gain nothing.
 
-Each fills its output, which starts as zeros; `matmul` adds to any. `matrix[j, i]` is the element in column j and row i.
+Each fills its output, which starts as zeros; `matmul` adds to any.
+`matrix[j, i]` is the element in column j and row i.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -118,7 +118,7 @@ def _workspace(size: Expr, kind: type[float] = float) -> tuple[Buffer, Expr]:
 
 
 def _matmul(c: Buffer, a: Buffer, b: Buffer, flip_a: str, flip_b: str) -> None:
-    """A tall product is cut into slabs for our threads. BLAS's own would round differently for each number."""
+    """A tall one is cut into slabs for our threads. With BLAS's own, their number would change the bits."""
     (rows, columns), flips = dims(c), flip_a + flip_b
     # A matrix of data does not have its sizes as constants.
     terms = min(dims(a, flip_a == "T")[1], dims(b, flip_b == "T")[0], key=lambda size: size.high)

@@ -6,8 +6,7 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
-from bmod.grammar.processor import Processor as Processor
-from bmod.grammar.processor import host as host
+from bmod.grammar.processor import Processor
 
 _LOCK = threading.Lock()  # LLVM's table of symbols is one for the process.
 
