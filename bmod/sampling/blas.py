@@ -29,10 +29,7 @@ _sizes: list[tuple[_Pool, int]] = []
 def one_blas_thread() -> Iterator[None]:
     with _lock:
         _runs.append(None)
-        for pool in filter(None, (_pool_of(name) for name in _LINKED_MODULES if name in sys.modules)):
-            if (size := pool.size()) > 1:
-                _sizes.append((pool, size))
-                pool.resize(1)
+    hold_new_pools()
     try:
         yield
     finally:
@@ -41,6 +38,15 @@ def one_blas_thread() -> Iterator[None]:
             while _sizes and not _runs:
                 pool, size = _sizes.pop()
                 pool.resize(size)
+
+
+def hold_new_pools() -> None:
+    """Compiling a model may import SciPy's library while a run is under way."""
+    with _lock:
+        for pool in filter(None, (_pool_of(name) for name in _LINKED_MODULES if name in sys.modules)):
+            if _runs and (size := pool.size()) > 1:
+                _sizes.append((pool, size))
+                pool.resize(1)
 
 
 @cache

@@ -13,6 +13,7 @@ from bmod.grammar.errors import BmodError
 from bmod.plugins import Array, Layer, Minibatch, Native, Target
 from bmod.plugins.target import Hierarchies, Predictive, R, T, native_per_thread
 
+from .blas import hold_new_pools
 from .progress import Progress
 from .remote import Executor
 from .tasks import spread
@@ -110,6 +111,7 @@ class SupervisedTarget:
         with self._lock:
             self._poll()
             self._natives.add(native)
+        hold_new_pools()
         native.use_threads(self._threads_each)
         return native
 

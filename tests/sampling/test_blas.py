@@ -12,10 +12,16 @@ def test_blas_has_one_thread_while_chains_run_and_gets_the_rest_back():
         seen.append([pool.size() for pool in pools])
         return standard_normal(x, gradient)
 
+    class Late(ToyTarget):
+        def native(self, gradient=True):
+            if not seen:  # As if compiling had just imported SciPy.
+                pools[1].resize(2)
+            return super().native(gradient)
+
     try:
         for pool in pools:
             pool.resize(2)
-        sample(ToyTarget(density, 1), chains=1, warmup=5, draws=5)
+        sample(Late(density, 1), chains=1, warmup=5, draws=5)
 
         assert seen[-1] == [1, 1]
         assert [pool.size() for pool in pools] == [2, 2]
