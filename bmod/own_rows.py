@@ -30,17 +30,15 @@ class OwnRows:
         results = {}
         for name, outcome in self._observations.outcomes.items():
             laws = self._observations.laws(outcome)
-            if not all(law.has_moments for law in laws):
+            if not laws or not all(law.has_moments for law in laws):
                 continue
             with self._lock:
                 evaluation = self._evaluation(name, samples)
             run = evaluation.run(1, evaluation.bind(given), rng, is_large=evaluation.is_large(20))
             found = {measure: values[0] for measure, values in run.items()}
             observed, mean, probabilities = found["observed"], found["mean"], found.get("probabilities")
-            if all(law.is_binary for law in laws):
-                probabilities = np.stack([1 - mean, mean])
-            elif probabilities is not None:
-                observed, mean = observed - 1, mean - 1
+            if first := laws[0].first_class:
+                observed, mean = observed - first, mean - first
             spread = found.get("spread", np.empty((0, *mean.shape)))
             is_discrete = outcome.sites[0].outcome.type.is_int
             results[name] = Predictive(observed, mean, found["variance"], spread, probabilities, is_discrete)
@@ -55,6 +53,6 @@ class OwnRows:
     def _compile(self, name: str, samples: int) -> "Evaluation":
         outcome = self._observations.outcomes[name]
         measures: list[Measure] = ["observed", "moments"]
-        if samples and not any(law.has_classes or law.is_binary for law in self._observations.laws(outcome)):
+        if samples and all(law.first_class is None for law in self._observations.laws(outcome)):
             measures.append("spread")
         return self._observations.on_own_rows(outcome, measures, self._data, samples)

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bmod.compiler.observations import LEVELS, Measure, OnNewRows, Outcome
+from bmod.compiler.observations import LEVELS, Measure, OnNewRows, Outcome, Pooling
 from bmod.grammar.errors import CompileError, DataError, EvaluationError
 
 from .layout import Layout
@@ -35,12 +35,15 @@ class Measurer:
     measures: tuple[Measure, ...]
     draws: Arrays
     chosen: Array  # The positions of those to use, which may repeat.
-    samples: int  # How many values the "spread" of each draw has.
-    room: Mapping[str, int]  # For some counts of labels, how many new ones a batch may have.
-    is_large: bool
+    room: Mapping[str, int] = field(
+        default_factory=dict
+    )  # How many new labels a batch may have, by their count.
+    levels: Array = field(default_factory=lambda: np.empty((0, 1)))  # Of each draw's "spread".
+    pooling: Pooling | None = None
+    is_large: bool = True
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Measurer, tuple(getattr(self, field.name) for field in fields(self))
+        return Measurer, tuple(getattr(self, each.name) for each in fields(self))
 
     @cached_property
     def layout(self) -> Layout:
@@ -109,23 +112,20 @@ class Measurer:
         observations = self.subject.observations
         growth = self.layout.growth({count: int(self.subject.arrays[count]) for count in self.room})
         outcome = observations.outcomes[self.outcome]
-        return observations.on_new_rows(outcome, self.measures, self._grown, growth, self.samples)
+        return observations.on_new_rows(
+            outcome, self.measures, self._grown, growth, self.levels.shape[1], self.pooling
+        )
 
     @cached_property
     def _given(self) -> Arrays:
-        evaluation, count = self._compiled.evaluation, len(self.chosen)
+        evaluation = self._compiled.evaluation
         given = {name: each[self.chosen] for name, each in self.draws.items() if name in evaluation.given}
-        # Evenly spread over (0, 1), both for each draw and for all together.
-        order = np.random.default_rng(0).permutation(count)[:, np.newaxis]
-        levels = (np.arange(self.samples) + (order + 0.5) / count) / self.samples
-        return evaluation.bind({**given, LEVELS: levels})
+        return evaluation.bind({**given, LEVELS: self.levels})
 
 
 def window(subject: Subject, outcome: Outcome, draws: Arrays, count: int) -> Callable[[slice], Array] | None:
     """The log density of some rows of the fit, taken as new rows. None if that would not be the same."""
-    measurer = Measurer(
-        subject, outcome.name, ("log_density",), draws, np.arange(count), 1, {}, is_large=True
-    )
+    measurer = Measurer(subject, outcome.name, ("log_density",), draws, np.arange(count))
     try:
         if measurer.layout.is_latent or outcome.subject.type.rank > 1:
             return None

@@ -13,10 +13,10 @@ from bmod.grammar.errors import EvaluationError
 from bmod.sampling import Executor, spread
 
 from . import review
-from .batches import RowError
+from .batches import Measurer, RowError
 from .figures import figures
 from .layout import Layout
-from .planning import Plan, Planner, evenly
+from .planning import Planner, evenly
 from .reading import Array, Reader, Rows
 from .results import Prediction
 from .subject import Arrays, Subject
@@ -40,8 +40,8 @@ class Predictor:
     def __init__(self, subject: Subject, outcome: Outcome, settings: Settings) -> None:
         self._subject, self._outcome, self._settings = subject, outcome, settings
         self._layout, laws = Layout(subject, outcome), subject.observations.laws(outcome)
-        self._is_binary = {law.is_binary and not law.site.truncation for law in laws} == {True}
-        self._has_classes = self._is_binary or {law.has_classes for law in laws} == {True}
+        self._first_class, *others = {law.first_class for law in laws} or {None}
+        self._has_classes = self._first_class is not None and not others
         self._is_unordered = {law.family.startswith("categorical") for law in laws} == {True}
 
     def predict(self, sources: Sources | None, draws: Arrays, count: int) -> Prediction:
@@ -50,12 +50,12 @@ class Predictor:
         reader = Reader(layout, sources or self._subject.sources)
         reader.find_new_labels()
         planner = Planner(layout, reader, draws, count)
-        plan = planner.for_figures(self._measures(reader))
-        needs, scored = plan.measurer.needs, plan.measurer.only_for_the_score
+        measurer = planner.for_figures(self._measures(reader))
+        needs, scored = measurer.needs, measurer.only_for_the_score
         rows = reader.read(needs, may_lack=scored if sources else needs)
         reader.warn_of_ignored()
 
-        found = self._figures(plan, rows, reader)
+        found = self._figures(measurer, planner.batch, rows, reader)
         if not self._has_classes:
             for end in ("lower", "upper") if settings.stretch != 1 else ():
                 found[end] = found["mean"] + settings.stretch * (found[end] - found["mean"])
@@ -63,7 +63,11 @@ class Predictor:
             values[rows.lacking(needs if name == "log_density" else {*needs} - scored)] = np.nan
 
         ignorance, is_usual = review.ignorance(found, self._is_unordered), settings.review_above is None
-        limit = self._usual_limit(plan) if settings.review_above is None else settings.review_above
+        limit = (
+            self._usual_limit(measurer, planner.batch)
+            if settings.review_above is None
+            else settings.review_above
+        )
         part = "mutual information" if self._is_unordered else "epistemic sd"
         flags = [
             (np.isnan(ignorance), "there is no prediction"),
@@ -83,15 +87,16 @@ class Predictor:
 
     def _measures(self, reader: Reader) -> tuple[Measure, ...]:
         wanted: dict[Measure, bool] = {
-            "moments": self._subject.observations.has_moments(self._outcome),
+            "moments": (has_moments := self._subject.observations.has_moments(self._outcome)),
+            "draw": not has_moments,
             "spread": not self._has_classes,
             "log_density": all(map(reader.has, self._layout.made_from)),
         }
         return tuple(measure for measure in wanted if wanted[measure])
 
-    def _figures(self, plan: Plan, rows: Rows, reader: Reader) -> Figures:
-        settings, step = self._settings, plan.batch * _BATCHES_PER_TASK
-        work = partial(_task, plan, self._is_binary, settings.seed)
+    def _figures(self, measurer: Measurer, batch: int, rows: Rows, reader: Reader) -> Figures:
+        settings, step = self._settings, batch * _BATCHES_PER_TASK
+        work = partial(_task, measurer, batch, self._first_class or 0, settings.seed)
         tasks = [(start, rows[start : start + step]) for start in range(0, rows.count, step)]
         try:
             return _joined(
@@ -101,18 +106,18 @@ class Predictor:
             message = f"{reader.where(error.row, rows.values)} cannot be predicted: {error.message}"
             raise EvaluationError(message, error.span, error.hint) from None
 
-    def _usual_limit(self, plan: Plan) -> float:
+    def _usual_limit(self, measurer: Measurer, batch: int) -> float:
         reader = Reader(self._layout, self._subject.sources)
-        needs = [name for name in plan.measurer.needs if self._layout.row_axis(name) is not None]
+        needs = [name for name in measurer.needs if self._layout.row_axis(name) is not None]
         rows = reader.read(needs, may_lack=needs)
         whole = np.flatnonzero(~rows.lacking(needs))
         if not len(whole):
             return math.inf
-        found = self._figures(plan, rows[whole[evenly(len(whole), _ROWS_FOR_THE_LIMIT)]], reader)
+        found = self._figures(measurer, batch, rows[whole[evenly(len(whole), _ROWS_FOR_THE_LIMIT)]], reader)
         return review.usual_limit(review.ignorance(found, self._is_unordered))
 
     def _classes(self, count: int) -> tuple[str, ...]:
-        recipe, first = self._layout.recipes.get(self._outcome.subject.name), int(not self._is_binary)
+        recipe, first = self._layout.recipes.get(self._outcome.subject.name), self._first_class or 0
         if recipe and len(recipe.labels) == count:
             return recipe.labels
         return tuple(map(str, range(first, first + count)))
@@ -124,17 +129,17 @@ def _draws(planner: Planner, rows: Rows, predictors: set[str], seed: int) -> Arr
     return draws
 
 
-def _task(plan: Plan, is_binary: bool, seed: int, task: tuple[int, Rows]) -> Figures:
-    first, rows = task
+def _task(measurer: Measurer, batch: int, first_class: int, seed: int, task: tuple[int, Rows]) -> Figures:
+    (first, rows), repeats = task, measurer.pooling.repeats if measurer.pooling else 1
 
     def of_batch(start: int) -> Figures:
         rng = np.random.default_rng([seed, first + start])
         try:
-            return figures(plan.measurer(rows[start : start + plan.batch], rng), plan.draws, is_binary)
+            return figures(measurer(rows[start : start + batch], rng), repeats, first_class)
         except RowError as error:
             raise RowError(error.args[0], first + start + error.row) from None
 
-    return _joined(map(of_batch, range(0, rows.count, plan.batch)))
+    return _joined(map(of_batch, range(0, rows.count, batch)))
 
 
 def _joined(parts: Iterable[Figures]) -> Figures:

@@ -5,5 +5,6 @@ from .growth import Growth, OnNewRows
 from .measuring import LEVELS, Measure
 from .model import Observations
 from .outcomes import Outcome
+from .pooling import Pooling
 
-__all__ = ["LEVELS", "Evaluation", "Growth", "Measure", "Observations", "OnNewRows", "Outcome"]
+__all__ = ["LEVELS", "Evaluation", "Growth", "Measure", "Observations", "OnNewRows", "Outcome", "Pooling"]

@@ -159,7 +159,7 @@ class Element:
             result, values[subject] = self._log_density(), data
             return result
 
-        return Enumeration(self._blend.name, int(any(law.has_classes for law in self._blend.laws)), log_mass)
+        return Enumeration(self._blend.name, int(any(law.first_class for law in self._blend.laws)), log_mass)
 
 
 def amount(term: Term, scope: Scope) -> Expr:

@@ -41,7 +41,7 @@ class Evaluation:
         varying: Collection[Name] = (),
     ) -> None:
         """`early` is the same for every draw. Each run has values of its own for the `varying` inputs."""
-        self._results = draft.results
+        self._results, self._is_pooled = draft.results, draft.is_pooled
         self._late = prune(draft.block, draft.results.values())
         read = set(free(self._late))
         self.given = {name: buffer for name, buffer in draft.given.items() if buffer in read}
@@ -65,7 +65,7 @@ class Evaluation:
 
     def bind(self, given: Arrays) -> Arrays:
         """Copies of those that are read, which machine code may use. The first axis is that of the draws."""
-        copies = {name: _blank(given[name].shape) for name in self.given}
+        copies = {name: _filled(given[name].shape, 0.0) for name in self.given}
         for name, copy in copies.items():
             copy[...] = given[name]
             if copy.shape[1:] != (shape := self._shape(self.given[name], {})):
@@ -83,8 +83,10 @@ class Evaluation:
         retry: bool = False,
     ) -> dict[str, NDArray[np.float64]]:
         """`given` is from `bind`. With `retry`, a draw that the model rejects is made again."""
+        leading, fill = ((), 0.0) if self._is_pooled else ((count,), math.nan)
         results = {
-            name: _blank((count, *self._shape(buffer, own or {}))) for name, buffer in self._results.items()
+            name: _filled((*leading, *self._shape(each, own or {})), fill)
+            for name, each in self._results.items()
         }
         arrays = [*(given[name] for name in self.given), *results.values()]
         context, reach = self._prepared.context(own), np.array([0, count], np.int64)
@@ -119,7 +121,8 @@ class Evaluation:
         else:
             late = pipeline.plain(drop_explanations(late, values_too=False))
         reach = Buffer("reach", int, (Const(2),))  # The draw to start at, and then how far it got; the end.
-        every = {each: Buffer(each.name, float, (Const(2**31), *each.shape)) for each in self._arguments}
+        by_draw = self.given.values() if self._is_pooled else self._arguments
+        every = {each: Buffer(each.name, float, (Const(2**31), *each.shape)) for each in by_draw}
         with building() as body:
             emit(*pipeline.plain(self._early))
             first = reach[0]
@@ -133,12 +136,13 @@ class Evaluation:
                     return (statement,)
 
                 emit(*ir.rewrite(of_draw, late))
-        return self._prepared.compile((reach, *every.values()), tuple(body), optimise)
+        arguments = (reach, *(every.get(each, each) for each in self._arguments))
+        return self._prepared.compile(arguments, tuple(body), optimise)
 
 
-def _blank(shape: tuple[int, ...]) -> NDArray[np.float64]:
+def _filled(shape: tuple[int, ...], fill: float) -> NDArray[np.float64]:
     array = padded(math.prod(shape)).reshape(shape)
-    array.fill(math.nan)
+    array.fill(fill)
     return array
 
 

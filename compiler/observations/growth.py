@@ -18,6 +18,7 @@ from .evaluation import Arrays, Evaluation
 from .measuring import Draft
 from .new_labels import NewLabels
 from .new_rows import Known, NewRows
+from .pooling import Pooling
 from .refusals import flows, refuse, without
 
 
@@ -54,7 +55,9 @@ class Extension:
         self.sizes: list[Expr] = [self._inputs[name] for name in growth.rows]
         self.fitted: dict[Expr, Expr] = {self._inputs[name]: Const(n) for name, n in growth.labels.items()}
 
-    def compile(self, early: ir.Block, draft: Draft, data: Arrays, seed: int, span: Span) -> OnNewRows:
+    def compile(
+        self, early: ir.Block, draft: Draft, data: Arrays, seed: int, span: Span, pooling: Pooling | None
+    ) -> OnNewRows:
         """`span` is that of the outcome's statement."""
         labels = NewLabels(self.fitted, self.sizes)
         early, late = labels.extended(early), labels.extended(draft.block)
@@ -79,7 +82,8 @@ class Extension:
         needs = {symbol: each for symbol, each in (by_label | new).items() if each in needed}
         varying: list[Name] = [rows.count, *needs.values()]
         inputs = dict.fromkeys(varying, 1) | binding.inputs(self._lowered, data)
-        evaluation = Evaluation(early, Draft(late, draft.given, results), inputs, seed, varying)
+        draft = Draft(late, draft.given, results)
+        evaluation = Evaluation(early, pooling.applied(draft) if pooling else draft, inputs, seed, varying)
         return OnNewRows(
             evaluation, rows.count, needs, {each.name for each in needs if needs[each] not in predicted}
         )

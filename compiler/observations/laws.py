@@ -11,7 +11,7 @@ from bmod.grammar.errors import CompileError
 from ..checking import typed
 from ..checking.overloading import Candidate, choose
 from ..elaboration.operations import own_ranks
-from ..ir import Expr, cell, convert, draw, exp, lift, loop, loops, repeat, require, total
+from ..ir import Expr, cell, convert, draw, exp, lift, loop, loops, repeat, require, select, total
 from ..ir.builder import at_site
 from ..ir.values import TRUE, Index
 from ..library import OVERLOADS, Overload
@@ -80,12 +80,11 @@ class Law:
         return own_ranks(OVERLOADS[self.call.overload.name], len(self.call.arguments))
 
     @property
-    def is_binary(self) -> bool:
-        return self.family in FAMILIES and FAMILIES[self.family].support == BINARY
-
-    @property
-    def has_classes(self) -> bool:
-        return self.family in _CLASSES
+    def first_class(self) -> int | None:
+        """The number of the first class, if the outcome is one of a few."""
+        if self.family in FAMILIES:
+            return 0 if FAMILIES[self.family].support == BINARY and not self.site.truncation else None
+        return 1 if self.family in _CLASSES else None
 
     @property
     def is_enumerated(self) -> bool:
@@ -97,7 +96,7 @@ class Law:
     @property
     def has_moments(self) -> bool:
         if self.site.truncation or self.family not in FAMILIES:
-            return self.has_classes or self.is_enumerated or self.family in _VARIANCES
+            return self.family in _CLASSES or self.is_enumerated or self.family in _VARIANCES
         return FAMILIES[self.family].mean_and_variance is not None
 
     def cases(self, scope: Scope) -> Iterator["Case"]:
@@ -150,10 +149,13 @@ class Case:
 
     @property
     def classes(self) -> Expr:
-        return _CLASSES[self.law.family](*self.arguments)
+        return _CLASSES[self.law.family](*self.arguments) if self.law.first_class else lift(2)
 
     def probability(self, k: Expr) -> Expr:
-        return exp(self.log_density(k + 1))
+        if self.law.first_class:
+            return exp(self.log_density(k + 1))
+        mean, _ = self.moments()
+        return select(k.eq(0), 1 - mean, mean)
 
     def moments(self, *index: Expr) -> tuple[Expr, Expr]:
         """The mean and the variance of an element."""

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..ir import Buffer, Const, Expr, loop, require, select, when
 from ..ir import statements as ir
-from ..ir.values import Index
+from ..ir.values import Index, Var
 from ..library.arrays import Array, Value, at, indices_of, product, shape_of
 from ..lowering import expressions
 from ..lowering.scope import Scope
@@ -23,15 +23,20 @@ from .terms import Site
 # "spread" is a few values for each draw, which together follow the distribution.
 Measure = Literal["observed", "log_density", "moments", "draw", "spread"]
 LEVELS = "levels "  # The input that "spread" takes its quantiles at. No parameter has such a name.
+HAS_SPREAD = Var(bool, "has_spread")  # Whether a draw is to have one.
 
 
 @dataclass
 class Draft:
-    """A block, with the buffers that it reads and writes for each draw. The results start as NaN."""
+    """A block, with the buffers that it reads and writes for each draw. The results start as NaN.
+
+    If it is pooled, they are not each draw's own, and start as 0.
+    """
 
     block: ir.Block = ()
     given: dict[str, Buffer] = field(default_factory=dict)
     results: dict[str, Buffer] = field(default_factory=dict)
+    is_pooled: bool = False
 
     def result(self, name: str, shape: Index) -> Buffer:
         return self.results.setdefault(name, Buffer(name, float, shape))
@@ -117,7 +122,7 @@ class Measuring:
             counts.add(1, *(place := case.locate(*index)))
             if "moments" in self.measures:
                 self._result("mean")[place], self._result("variance")[place] = case.moments(*index)
-        if "moments" in self.measures and isinstance(case, Case) and case.law.has_classes:
+        if "moments" in self.measures and isinstance(case, Case) and case.law.first_class is not None:
             result = self._result("probabilities", case.classes)
             require(case.classes.eq(result.shape[0]), "the number of classes changes from row to row")
             for k in loop(case.classes):
@@ -130,6 +135,7 @@ class Measuring:
         if "spread" in self.measures:
             samples = Const(self.samples)
             levels = self.draft.given.setdefault(LEVELS, Buffer("levels", float, (samples,)))
-            for r in loop(samples):
-                for index in indices_of(drawn := case.spread(levels[r])):
-                    self._result("spread", samples)[r, *case.locate(*index)] = at(drawn, index)
+            with when(HAS_SPREAD):
+                for r in loop(samples):
+                    for index in indices_of(drawn := case.spread(levels[r])):
+                        self._result("spread", samples)[r, *case.locate(*index)] = at(drawn, index)

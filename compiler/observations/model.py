@@ -8,6 +8,7 @@ from bmod.grammar.nesting import room_to_recurse
 from .. import binding
 from ..checking import typed
 from ..ir import statements as ir
+from ..ir.values import TRUE
 from ..lowering import Lowered, lower
 from ..passes import drop_explanations, hoist, prune, simplify, stage
 from ..types import INT
@@ -16,8 +17,9 @@ from .drafts import of_outcome, of_prior
 from .evaluation import Arrays, Evaluation
 from .growth import Extension, Growth, OnNewRows
 from .laws import Law
-from .measuring import Draft, Measure
+from .measuring import HAS_SPREAD, Draft, Measure
 from .outcomes import Likelihood, Outcome
+from .pooling import Pooling
 
 
 class Observations:
@@ -61,7 +63,13 @@ class Observations:
 
     @room_to_recurse()
     def on_new_rows(
-        self, outcome: Outcome, measures: Collection[Measure], data: Arrays, growth: Growth, samples: int = 1
+        self,
+        outcome: Outcome,
+        measures: Collection[Measure],
+        data: Arrays,
+        growth: Growth,
+        samples: int,
+        pooling: Pooling | None,
     ) -> OnNewRows:
         """In `data`, the labels have already grown."""
         lowered = self._lowered(data, [*growth.rows, *growth.empty, *growth.labels])
@@ -70,7 +78,7 @@ class Observations:
         draft = of_outcome(self.likelihood, lowered, outcome, measures, samples, growing, extension.fitted)
         early, late = _staged(lowered, draft)
         span = (outcome.sites + outcome.factors)[0].term.value.span
-        return extension.compile(early, replace(draft, block=late), data, self._seed, span)
+        return extension.compile(early, replace(draft, block=late), data, self._seed, span, pooling)
 
     def _lowered(self, data: Arrays, open_sizes: Collection[str]) -> Lowered:
         """Every whole number is compiled in, but for the open sizes."""
@@ -80,14 +88,19 @@ class Observations:
 
     def _on_own_rows(self, lowered: Lowered, draft: Draft, data: Arrays) -> Evaluation:
         early, late = _staged(lowered, draft)
-        return Evaluation(early, replace(draft, block=late), binding.inputs(lowered, data), self._seed)
+        return Evaluation(
+            early,
+            replace(draft, block=simplify(late, {HAS_SPREAD: TRUE})),
+            binding.inputs(lowered, data),
+            self._seed,
+        )
 
 
 def _staged(lowered: Lowered, draft: Draft) -> tuple[ir.Block, ir.Block]:
     """The statements that are the same for every draw, and the others. Neither prints."""
     results = [*draft.results.values()]
     block = hoist(prune(simplify(_silent(draft.block)), results))
-    early, late = stage(block, lowered.position, lowered.target, *draft.given.values(), *results)
+    early, late = stage(block, lowered.position, lowered.target, HAS_SPREAD, *draft.given.values(), *results)
     return _silent(lowered.prepare) + early, prune(late, results)
 
 
