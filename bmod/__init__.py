@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from .grammar.errors import BmodError
 
 if TYPE_CHECKING:
-    from .loading import check, compile, expand, load
+    from .loading import check, compile, expand, load, simulate
     from .model import Model
     from .plugins import hookimpl
     from .results import Fit, open_fit
@@ -32,6 +32,7 @@ __all__ = [
     "open_fit",
     "resume",
     "sample_by",
+    "simulate",
 ]
 
 
@@ -45,6 +46,7 @@ _HOMES = {
     "compile": "loading",
     "expand": "loading",
     "load": "loading",
+    "simulate": "loading",
     "Model": "model",
     "hookimpl": "plugins",
     "Fit": "results",

@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -11,6 +11,9 @@ from .data import Data, NoDataError, bind_program
 from .grammar.parser import is_short_form, read_source
 from .grammar.source import Source
 from .model import Model
+
+if TYPE_CHECKING:
+    from .prediction import Simulation
 
 
 class Expansion(NamedTuple):
@@ -60,3 +63,13 @@ def expand(path: str | PathLike[str], data: Data = None) -> Expansion:
     except NoDataError:
         arrays = None
     return Expansion(stan_text(blocks, program), arrays)
+
+
+def simulate(
+    path: str | PathLike[str], data: Data = None, *, draws: int = 1000, seed: int | None = None
+) -> "Simulation":
+    """What `Model.simulate` gives. Here the data may lack the outcomes."""
+    from . import prediction
+    from .prediction.unobserved import with_stand_ins
+
+    return prediction.simulate(with_stand_ins(read_source(Path(path)), data, Path(path)), draws, seed)

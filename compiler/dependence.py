@@ -28,10 +28,12 @@ class Dependence:
         blocks = program.transformed_data, program.parameters, program.transformed_parameters, program.model
         self._visit(sum(blocks, ()), set())
 
-    def mentions(self, roots: Iterable[Node]) -> set[typed.Symbol]:
-        found, pending = set(), list(roots)
+    def mentions(self, roots: Iterable[Node], but: Iterable[Node] = ()) -> set[typed.Symbol]:
+        found, pending, skipped = set(), list(roots), set(map(id, but))
         while pending:
             match node := pending.pop():
+                case _ if id(node) in skipped:
+                    pass
                 case typed.Variable(symbol=symbol):
                     found.add(symbol)
                 case typed.LibraryCall(arguments=(typed.Variable(symbol=symbol),)) if called_name(

@@ -69,7 +69,7 @@ def simulate(
     if output:
         refuse_replacing(output, model, *(data or [file_beside(model)]))
         check_writable(output)
-    fit = as_fit(bmod.load(model, data or None).simulate(**settings))
+    fit = as_fit(bmod.simulate(model, data or None, **settings))
     saved = output and (fit.save(output) if output.suffix.lower() == ".nc" else fit.export(output)[0])
     if as_json:
         return show_json(fit, saved)

@@ -120,3 +120,19 @@ def test_a_model_takes_simulated_outcomes_as_its_data(line, family, old):
     (name,) = found.outcomes
     fit = model.with_outcomes({name: found[name][4]}).sample(chains=1, draws=10, seed=1, progress=False)
     assert fit.observed()[name] == pytest.approx(found[name][4], nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        'data x, y in {"no", "yes"}; b ~ normal(9, 0.1); y ~ bernoulli_logit(b * x)',
+        """data { int N; vector[N] x; array[N] int<lower=0, upper=1> y; } parameters { real b; }
+        model { b ~ normal(9, 0.1); y ~ bernoulli_logit(b * x); }""",
+    ],
+)
+def test_the_data_may_lack_the_outcome_unless_the_model_computes_with_it(folder, source):
+    (folder / "m.bmod").write_text(source)
+    assert bmod.simulate("m.bmod", {"x": [-9, 9]}, draws=3)["y"].tolist() == [[0, 1]] * 3
+    (folder / "m.bmod").write_text(source.replace("normal(9,", "normal(sum(y),"))
+    with pytest.raises(bmod.BmodError, match="'y' is missing"):
+        bmod.simulate("m.bmod", {"x": [-9, 9]})
