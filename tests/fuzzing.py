@@ -322,7 +322,7 @@ def main(seconds, seed, *folders):
             if seed % 13 == 0 and outcome == "ran":
                 sampled(folder, folder / f"data{case.ending}" if case.data else None)
         except (Exception, TooSlow) as error:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
+            frame = traceback.extract_tb(error.__traceback__)[-1 - isinstance(error, TooSlow)]
             outcome = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
             if outcome not in outcomes:
                 (folder / f"{seed}.json").write_text(json.dumps(case))
