@@ -194,11 +194,11 @@ class Fit(Mapping[str, NDArray[Any]]):
 
         return export(self, path, format)
 
-    def plot(self, kind: str = "densities", variables: str | Iterable[str] | None = None) -> "Figure":
+    def plot(self, kind: str | None = None, variables: str | Iterable[str] | None = None) -> "Figure":
         """One kind of plot from the report, as a matplotlib figure.
 
-        The kinds are "densities", "intervals", "predictive", "chains", "pairs", "elbo", "calibration"
-        and "uncertainty". Without `variables`, it shows what the report would.
+        The kinds are "densities", "intervals", "predictive", "chains", "pairs", "elbo" and "uncertainty".
+        The default is the first, or for a neural fit the last. Without `variables`, it has the report's.
         """
         from bmod.sharing.plots import plot
 

@@ -53,7 +53,7 @@ class Calibration:
         if self.calibrated:
             lines = [f"Calibrated: the ranks are uniform for {among}."]
         else:
-            faults = [f"- {name}: the posterior is {fault}." for name, fault in self.faults.items()]
+            faults = [f"- {name}: its draws are {fault}." for name, fault in self.faults.items()]
             lines = [
                 f"Not calibrated: the ranks are not uniform for {len(faults):,} of {among}.",
                 *faults[:_MOST_NAMED],

@@ -22,6 +22,7 @@ from .markup import Table, render, table_of
 from .plots import KINDS
 from .plots.panels import Panel, svg_of
 from .plots.subject import Subject
+from .plots.uncertainty import is_neural
 
 _INTERVAL = f"{HDI_PROBABILITY:.0%}"
 _WHOLE_SUMMARY, _CUT_SUMMARY = 30, 15
@@ -43,15 +44,10 @@ _TEXTS = {
         "The data, in black, should look like the data that the fitted model simulates, in blue. "
         "These are the rows that it was fitted to, so a flexible model looks better here than it is.",
     ),
-    "calibration": (
-        "Calibration",
-        "What is predicted with some probability should come true that often. "
-        "Below the diagonal, the model is too sure of itself.",
-    ),
     "uncertainty": (
         "Uncertainty",
-        "Aleatoric uncertainty is noise, which more rows would not remove. "
-        "Epistemic uncertainty is what the model does not know.",
+        "Aleatoric uncertainty is noise, which more rows would not remove; epistemic is what the model does "
+        "not know. A calibration curve below its diagonal means that the model is too sure of itself.",
     ),
     "elbo": ("ELBO", "The evidence lower bound, which the optimiser raises. It should have levelled off."),
     "chains": (
@@ -113,13 +109,13 @@ def page(fit: Fit, title: str | None = None) -> str:
 
 def _sections(subject: Subject) -> Iterator[Section]:
     for kind, panels_of in KINDS.items():
-        if kind == "uncertainty" and not (subject.fit.run.weights or "calibration" in subject.fit.extras):
+        if kind == "uncertainty" and not is_neural(subject.fit):
             continue
         title, lead = _TEXTS[kind]
         try:
             panels = [(panel, Markup(svg_of(panel))) for panel in panels_of(subject)]
         except BmodError as error:
-            yield Section(kind, title, "Left out, because the model does not allow it:", [], error)
+            yield Section(kind, title, "Left out, for this reason:", [], error)
             continue
         if kind == "densities" and panels and subject.without_prior:
             lead = f"The {_INTERVAL} interval is shaded. The priors are left out, for the reason below."

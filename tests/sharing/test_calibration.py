@@ -44,12 +44,22 @@ def test_the_command_catches_a_missing_jacobian(folder):
         assert CliRunner().invoke(cli, f"calibrate plain.stan --data m.json {wrong}").exit_code == 2
 
 
-def test_a_backend_that_ignores_the_data_is_caught_by_the_log_density():
-    class Prior:
-        def fit(self, draws, rng):
-            return Approximated(rng.normal(size=(draws, 1)))
+class Prior:
+    """Ignores the data, and fails on a few of them."""
 
+    def __init__(self, target, _):
+        if target.value(np.ones(1)) > target.value(np.zeros(1)):
+            raise bmod.BmodError("too far")
+
+    def fit(self, draws, rng):
+        return Approximated(rng.normal(size=(draws, 1)))
+
+
+def test_the_log_density_catches_a_backend_that_returns_the_prior_on_any_threads():
     model = bmod.compile("data y\nm ~ normal(0, 1)\ny ~ normal(m, 0.1)", {"y": np.zeros(2)})
-    backend = Backend("prior", "", make_dataclass("Options", []), lambda *_: Prior(), gradient=False)
-    result = bmod.calibrate(model, backend, simulations=20, seed=1, progress=False)
-    assert result.faults == {"log density": "too low"}
+    backend = Backend("prior", "", make_dataclass("Options", []), Prior, gradient=False)
+    one, two = (bmod.calibrate(model, backend, simulations=20, seed=1, threads=n) for n in (1, 2))
+    assert one.faults["log density"] == "too low"
+    assert 0 < one.fits < 20
+    assert f"{20 - one.fits} of 20 fits failed, and are left out. The first: too far" in one.verdict()
+    assert one.ranks["m"].tolist() == two.ranks["m"].tolist()

@@ -49,6 +49,12 @@ def test_the_two_kinds_of_uncertainty(fit):
     assert epistemic == pytest.approx(125**-0.5, rel=0.3)
 
 
+def test_a_neural_fit_shows_its_held_out_calibration_first(fit, monkeypatch):
+    monkeypatch.setitem(fit.extras, "calibration", np.array([[0.5, 0.3], [0.9, 0.6]]))
+    calibration, _, _ = fit.plot().axes
+    assert calibration.lines[-1].get_xydata().tolist() == [[0.5, 0.3], [0.9, 0.6]]
+
+
 def test_the_levels_of_a_text_outcome_are_named_in_their_order():
     source = 'data y in {"low", "high"}\np ~ beta(1, 1)\ny ~ bernoulli(p)'
     fit = bmod.compile(source, {"y": ["low", "high", "high", "high"]}).sample(seed=1, progress=False)

@@ -21,7 +21,7 @@ def test_each_kind_of_error_is_named():
     assert result.faults == {name: name for name in posteriors}
     assert result.verdict().splitlines()[:2] == [
         "Not calibrated: the ranks are not uniform for 4 of 5 quantities, in 400 fits with seed 1.",
-        "- too low: the posterior is too low.",
+        "- too low: its draws are too low.",
     ]
 
 

@@ -11,20 +11,21 @@ from bmod.results import Fit
 from . import fitting, posterior, predictive
 from .panels import Panel, figure_of
 from .subject import Subject
+from .uncertainty import is_neural, two_kinds
 
 KINDS: dict[str, Callable[[Subject], list[Panel]]] = {
     "intervals": posterior.intervals,
     "densities": posterior.densities,
     "predictive": predictive.checks,
-    "calibration": predictive.held_out,
-    "uncertainty": predictive.uncertainty,
+    "uncertainty": two_kinds,
     "elbo": fitting.elbo,
     "chains": fitting.chains,
     "pairs": fitting.pairs,
 }
 
 
-def plot(fit: Fit, kind: str, variables: str | Iterable[str] | None) -> Figure:
+def plot(fit: Fit, kind: str | None, variables: str | Iterable[str] | None) -> Figure:
+    kind = kind or ("uncertainty" if is_neural(fit) and variables is None else "densities")
     if kind not in KINDS:
         raise unknown(f"there is no plot {kind!r}", str(kind), "plots", list(KINDS))
     if not (panels := KINDS[kind](Subject(fit, variables))):

@@ -14,7 +14,7 @@ from .subject import Element, Subject
 
 _MOST_GROUPS, _MOST_DENSITIES, _MOST_CHOSEN = 10, 9, 48
 _MOST_NAMED, _EXTREMES, _MOST_IN_BAND = 40, 8, 400
-_MOST_COLUMNS = 4
+_MOST_COLUMNS, _LEAST_FOR_DENSITY = 4, 50
 
 
 def intervals(subject: Subject) -> list[Panel]:
@@ -107,7 +107,8 @@ def densities(subject: Subject) -> list[Panel]:
         if element.variable in subject.prior:
             prior = drawable(element.of(subject.prior[element.variable], leading=1))
         if draws.size:
-            draw = partial(_draw_bars if few_integers(draws) else _draw_density, element, draws, prior)
+            smooth = _draw_density if draws.size >= _LEAST_FOR_DENSITY else _draw_each
+            draw = partial(_draw_bars if few_integers(draws) else smooth, element, draws, prior)
             panels.append(Panel(element.row.name, draw, _narrowing(draws, prior), height=125))
     return panels
 
@@ -131,6 +132,13 @@ def _draw_density(element: Element, draws: NDArray[Any], prior: NDArray[Any], ax
     axes.fill_between(x[inside], height[inside], color=BLUE, alpha=0.25, linewidth=0)
     axes.plot(x, height, color=BLUE, linewidth=1.5)
     axes.set(xlim=(low, high), ylim=(0, None))
+    without_scale(axes)
+
+
+def _draw_each(element: Element, draws: NDArray[Any], prior: NDArray[Any], axes: Axes) -> None:
+    """Too few for a curve, as the members of an ensemble are."""
+    axes.vlines(draws, 0, 1, BLUE, linewidth=1.2)
+    axes.set(xlim=window(draws, 0.3), ylim=(0, 2))
     without_scale(axes)
 
 

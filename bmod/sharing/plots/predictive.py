@@ -1,4 +1,4 @@
-"""Whether the model could have made its data, and how far its predictions can be trusted."""
+"""Whether the model could have made its data."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,26 +12,27 @@ from bmod.plugins import Array
 from bmod.plugins.diagnostics import HDI_PROBABILITY
 
 from .curves import TAILS, density, drawable, evenly, few_integers, window
-from .panels import AMBER, BLUE, INK, PALE_BLUE, RED, Panel, label_ticks, name_axes, without_scale
+from .panels import BLUE, INK, PALE_BLUE, RED, Panel, label_ticks, name_axes, without_scale
 from .subject import Subject, affordable
 
-_MOST_OUTCOMES, _MOST_REPLICATES, _MOST_CURVES = 4, 1000, 25
-_MOST_ROWS, _MOST_POINTS, _MOST_LABELS = 120, 600, 20
+HEIGHT, MOST_OUTCOMES = 215, 4
+
+_MOST_REPLICATES, _MOST_REPEATED, _MOST_CURVES = 1000, 300, 25
+_MOST_ROWS, _MOST_LABELS = 120, 20
 _LEVELS = np.linspace(0, 1, 21)
 _BINS, _LEAST_FOR_DENSITY = 10, 60
-_PREDICTING_DRAWS = 200
-_HEIGHT = 215
 
 
 def checks(subject: Subject) -> list[Panel]:
     fit = subject.fit
     observed = fit.observed()
     count = affordable(sum(each.size for each in observed.values()), _MOST_REPLICATES)
-    replicated = fit.posterior_predictive(draws=count, seed=0)
+    repeats = max(1, min(count, _MOST_REPEATED) // (fit.run.chains * fit.run.draws))  # An ensemble has few.
+    replicated = [fit.posterior_predictive(draws=count, seed=seed) for seed in range(repeats)]
     panels = []
-    for name in list(replicated)[:_MOST_OUTCOMES]:
+    for name in [name for name in observed if observed[name].size][:MOST_OUTCOMES]:
         values = observed[name].ravel()
-        copies = replicated[name].reshape(-1, values.size) if values.size else np.empty((1, 0))
+        copies = np.vstack([each[name].reshape(-1, values.size) for each in replicated])
         usable = np.isfinite(values) & np.isfinite(copies).all(axis=0)
         if usable.any():
             panels += _of_outcome(name, values[usable], copies[:, usable], fit.levels(name))
@@ -43,14 +44,11 @@ def _of_outcome(name: str, values: Array, copies: Array, labels: Sequence[str]) 
     draw = _draw_densities if len(values) >= _LEAST_FOR_DENSITY else _draw_cumulative
     if labels or (few_integers(values) and few_integers(copies[0]) and len(values) > 3 * np.ptp(values)):
         draw = partial(_draw_shares, labels)
-    whole = Panel(name, partial(draw, values, copies), "observed and simulated", height=_HEIGHT)
-    if values.min() >= 0 and values.max() <= 1 and np.isin(copies, (0, 1)).all():
-        chances = copies.mean(axis=0)
-        groups = np.array_split(np.argsort(chances), min(_BINS, max(1, len(values) // 10)))
-        curve = np.array([(chances[group].mean(), values[group].mean()) for group in groups])
-        return [whole, _calibration(name, curve, "predicted probability", "rows in groups", len(groups[-1]))]
+    whole = Panel(name, partial(draw, values, copies), "observed and simulated", height=HEIGHT)
+    if np.isin(values, (0, 1)).all() and np.isin(copies, (0, 1)).all():
+        return [whole, _of_classes(name, values, copies, [1])]
     if labels:  # The numbers of the levels need not have an order.
-        return [whole]
+        return [whole, _of_classes(name, values, copies, range(1, min(len(labels), _MOST_LABELS) + 1))]
     # Where each value lies among its copies. Ties are spread evenly, so that counts are uniform too.
     ties = np.random.default_rng(0).random(len(values)) * ((copies == values).sum(axis=0) + 1)
     offsets = np.abs(((copies < values).sum(axis=0) + ties) / (len(copies) + 1) - 0.5)
@@ -58,9 +56,17 @@ def _of_outcome(name: str, values: Array, copies: Array, labels: Sequence[str]) 
     covered = f"{np.mean(offsets <= HDI_PROBABILITY / 2):.0%} within their {HDI_PROBABILITY:.0%} interval"
     return [
         whole,
-        Panel(name, partial(_draw_rows, values, copies), "row by row", height=_HEIGHT),
-        _calibration(name, curve, "probability of the interval", covered, len(values)),
+        Panel(name, partial(_draw_rows, values, copies), "row by row", height=HEIGHT),
+        calibration(name, curve, "probability of the interval", covered, len(values)),
     ]
+
+
+def _of_classes(name: str, values: Array, copies: Array, classes: Sequence[int]) -> Panel:
+    chances = np.ravel([(copies == each).mean(axis=0) for each in classes])
+    came_true = np.ravel([values == each for each in classes])
+    groups = np.array_split(np.argsort(chances), min(_BINS, max(1, len(chances) // 10)))
+    curve = np.array([(chances[group].mean(), came_true[group].mean()) for group in groups])
+    return calibration(name, curve, "predicted probability", "rows in groups", len(groups[-1]))
 
 
 def _draw_densities(values: Array, copies: Array, axes: Axes) -> None:
@@ -118,7 +124,7 @@ def _draw_rows(values: Array, copies: Array, axes: Axes) -> None:
     name_axes(axes, "rows, in the order of their prediction")
 
 
-def _calibration(title: str, curve: Array, stated: str, note: str, rows: float = np.inf) -> Panel:
+def calibration(title: str, curve: Array, stated: str, note: str, rows: float = np.inf) -> Panel:
     """Each point of the `curve` is a share of that many `rows`. The band is what chance does to one."""
 
     def draw(axes: Axes) -> None:
@@ -131,36 +137,4 @@ def _calibration(title: str, curve: Array, stated: str, note: str, rows: float =
             axis.set_major_formatter(PercentFormatter(1, 0))
         name_axes(axes, stated, "share that came true")
 
-    return Panel(title, draw, note, height=_HEIGHT)
-
-
-def held_out(subject: Subject) -> list[Panel]:
-    if (curve := subject.fit.extras.get("calibration")) is None:
-        return []
-    return [_calibration("Calibration", curve, "stated probability", "on held-out rows")._replace(across=2)]
-
-
-def uncertainty(subject: Subject) -> list[Panel]:
-    """For the rows of the fit."""
-    fit, panels = subject.fit, []
-    for name, each in list(fit.predict(draws=_PREDICTING_DRAWS, seed=0).items())[:_MOST_OUTCOMES]:
-        x, x_name = each.mean, "predicted mean"
-        kinds = {"aleatoric sd": each.aleatoric_sd, "epistemic sd": each.epistemic_sd}
-        if each.expected_entropy is not None and each.mutual_information is not None:
-            x, x_name = np.max(each.probabilities, axis=-1), "probability of the predicted class"
-            kinds = {"expected entropy": each.expected_entropy, "mutual information": each.mutual_information}
-        for (kind, y), part, colour in zip(
-            kinds.items(), ("aleatoric", "epistemic"), (AMBER, BLUE), strict=True
-        ):
-            draw = partial(_draw_scatter, {x_name: x.ravel(), kind: y.ravel()}, colour)
-            panels.append(Panel(name, draw, f"{part}: {np.nanmedian(y):.2g} in the median row", 2, _HEIGHT))
-    return panels
-
-
-def _draw_scatter(columns: dict[str, Array], colour: str, axes: Axes) -> None:
-    x, y = columns.values()
-    kept = np.argsort(y)[evenly(len(y), _MOST_POINTS)]  # So the most uncertain row is among them.
-    axes.plot(x[kept], y[kept], "o", color=colour, alpha=0.5, markersize=3.5, markeredgewidth=0)
-    axes.update_datalim([(np.nanmedian(x), 0)])
-    axes.set_ylim(bottom=0)
-    name_axes(axes, *columns)
+    return Panel(title, draw, note, height=HEIGHT)

@@ -38,7 +38,8 @@ class Subject:
         self.variables = {name: fit[name] for name in names}
 
     def _is_of_interest(self, name: str) -> bool:
-        if name in self.fit.run.weights:
+        weights = self.fit.run.weights
+        if name in weights or (weights and name.endswith("_head")):  # The first rows of a network's output.
             return False
         return self.fit.blocks[name] == "parameters" or self.fit[name][0, 0].size <= _LARGEST_DERIVED
 
