@@ -26,7 +26,8 @@ import sys, polars, stanli
 mir = stanli.stan_to_mir(open("line.stan").read())
 for _, rows in polars.read_csv("line.csv").group_by("site"):
     data = {"N": len(rows), "x": rows["x"].to_numpy(), "y": rows["y"].to_numpy()}
-    stanli.Model(mir=mir, data=data, fast_math=True).sample(refresh=0, parallel_chains=int(sys.argv[1])).summary()
+    model = stanli.Model(mir=mir, data=data, fast_math=True)
+    model.sample(refresh=0, parallel_chains=int(sys.argv[1])).summary()
 """
 
 
@@ -59,7 +60,7 @@ def main(groups=1000):
         write_files(folder := Path(name), 2)
         by_site(folder, "line.stan")  # Compiles the sampler, if this machine has not.
         write_files(folder, int(groups))
-        print("| Cores | stanli loop | `--by` | Share | `--by`, short form | `--by --cluster` |")
+        print("| Cores | stanli loop | `--by` | Short form | `--cluster` | `--by` over stanli |")
         print("|--:|--:|--:|--:|--:|--:|")
         for cores in ("1", "2"):
             theirs = seconds(folder, "-c", STANLI, cores)
@@ -67,9 +68,8 @@ def main(groups=1000):
             local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
             with LocalCluster(n_workers=int(cores), threads_per_worker=1, **local) as cluster:
                 remote = by_site(folder, "line.stan", "--cluster", cluster.scheduler_address)
-            print(
-                f"| {cores} | {theirs:.1f} s | {ours:.1f} s | {ours / theirs:.2f} | {short:.1f} s | {remote:.1f} s |"
-            )
+            times = [f"{each:.1f} s" for each in (theirs, ours, short, remote)]
+            print("|", " | ".join([cores, *times, f"{ours / theirs:.2f}"]), "|")
 
 
 if __name__ == "__main__":

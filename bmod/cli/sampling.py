@@ -95,11 +95,12 @@ def resume(path: Path, as_json: bool, all_rows: bool, **settings: Any) -> None:
 def _conclude(
     run: Callable[[], "bmod.Fit"], as_json: bool, all_rows: bool, remarks: Sequence[str] = ()
 ) -> None:
-    from bmod.runs.keeping import UnsavedError, signals_raising
+    from bmod.runs.keeping import UnsavedError
+    from bmod.runs.signals import unwinding
 
     quiet = warnings.catch_warnings(action="ignore", category=bmod.BmodWarning)  # The verdict has them all.
     try:
-        with signals_raising(KeyboardInterrupt), quiet:
+        with unwinding(KeyboardInterrupt), quiet:
             fit = run()
     except UnsavedError as error:
         if not as_json:

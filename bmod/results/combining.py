@@ -1,6 +1,7 @@
 """The fits of many groups as one. They are independent, so side by side they are one joint posterior."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bmod.elements import Axis, element_name
+from bmod.grammar.leaves import COMPLEX_PARTS, variable_of
 from bmod.plugins import Doubt
 
 from .fit import Fit
@@ -37,13 +39,13 @@ class Group:
 
 
 def combine(by: str, groups: Sequence[Group], total: int, seed: int, seconds: float, threads: int) -> Fit:
-    """Of `total` groups, some of which were fitted. It takes their variables away, one by one."""
+    """Of `total` groups, some of which were fitted."""
     fitted, runs = [group for group in groups if group.run], [group.run for group in groups if group.run]
     names = dict.fromkeys(name for group in fitted for name in group.variables)
-    variables = {
-        name: _joined(by, {each.label: each.variables.pop(name) for each in fitted if name in each.variables})
+    variables = dict(
+        _joined(by, name, {each.label: each.variables[name] for each in fitted if name in each.variables})
         for name in names
-    }
+    )
     run = replace(
         runs[0],
         by=by,
@@ -63,15 +65,25 @@ def combine(by: str, groups: Sequence[Group], total: int, seed: int, seconds: fl
     return Fit(run, variables, {}, {}, {}, tuple(doubts), threads)
 
 
-def _joined(by: str, parts: Mapping[str, Variable]) -> Variable:
+def _joined(by: str, name: str, parts: Mapping[str, Variable]) -> tuple[str, Variable]:
     """Where the groups' shapes or labels differ, there is one axis, of labels such as "north,3"."""
     first, arrays = next(iter(parts.values())), [part.draws for part in parts.values()]
     if all(part.draws.shape == first.draws.shape and part.axes == first.axes for part in parts.values()):
         draws = _side_by_side(arrays).reshape(*first.draws.shape[:2], len(parts), *first.draws.shape[2:])
-        return Variable(first.block, draws, (Axis(by, tuple(parts)), *first.axes))
+        return _in_array(name, True), Variable(first.block, draws, (Axis(by, tuple(parts)), *first.axes))
     labels = (_element_labels(label, part) for label, part in parts.items())
     axis = Axis(f"{by}_element", tuple(each for own in labels for each in own))
-    return Variable(first.block, _side_by_side(arrays), (axis,))
+    return _in_array(name, False), Variable(first.block, _side_by_side(arrays), (axis,))
+
+
+def _in_array(name: str, keeps_axes: bool) -> str:
+    """The name of a tuple's slot shows where its indices go, and the group's come first."""
+    variable, path = variable_of(name), name.removeprefix(variable_of(name))
+    if not path or path[1:] in COMPLEX_PARTS:
+        return name
+    if not keeps_axes:
+        return f"{variable}[]{re.sub(r'[][,]', '', path)}"
+    return f"{variable}[,{path[1:]}" if path.startswith("[") else f"{variable}[]{path}"
 
 
 def _element_labels(group: str, variable: Variable) -> Iterator[str]:

@@ -5,8 +5,8 @@ import threading
 import time
 import warnings
 import zlib
-from collections.abc import Callable, Generator, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -36,6 +36,7 @@ from .fitting import Fitting
 from .keeping import Output, Place
 from .request import Request
 from .reuse import SharedCode
+from .signals import unwinding
 from .subject import KeptOutputs, Subject, without_file
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ def sample_by(
     fitter = _Fitter(source, Sources(file_beside(Path(path)) if data is None else data), by, request)
     fitter.check(place)
     gathering = _Gathering(fitter.split, place, partial(combine, seed=seed, threads=threads))
-    with keeping.signals_raising():
+    with unwinding(), gathering.guarding():
         with display(gathering.progress, shown=progress) as refresh, ExitStack() as stack:
             if (
                 processes
@@ -100,10 +101,10 @@ def sample_by(
             ):
                 from bmod.sampling.processes import local_workers
 
-                executor = stack.enter_context(local_workers(min(threads, len(fitter.split.labels) // 10)))
+                executor = stack.enter_context(local_workers(min(threads, len(fitter.split.labels))))
             tasks = _tasks(fitter.split, batched=executor is not None)
-            gathering.take(spread(fitter, tasks, executor, threads, refresh), refresh)
-        place.finish(fit := gathering.combined(last=True))
+            gathering.take(partial(spread, fitter, tasks, executor, threads), refresh)
+        place.finish(fit := gathering.combined())
     for message in fit.warnings:
         warnings.warn(message, BmodWarning, stacklevel=2)
     return fit
@@ -124,37 +125,48 @@ class _Gathering:
         self._groups, self.progress = list[Group](), Progress()
         self.progress.phase, self.progress.rows = "fitting", [Row("groups", len(split.labels))]
 
-    def take(self, results: Generator[list[Group], None, None], refresh: Callable[[], None]) -> None:
-        shown, due = 0.0, time.monotonic() + keeping.CHECKPOINT_SECONDS
-        try:
+    def take(
+        self,
+        spread: Callable[[Callable[[], None]], Generator[list[Group], None, None]],
+        refresh: Callable[[], None],
+    ) -> None:
+        """`spread` gives the results, and calls its argument while it waits."""
+        shown, saved, due = 0.0, 0, time.monotonic() + keeping.CHECKPOINT_SECONDS
+
+        def poll() -> None:
+            nonlocal shown, saved, due
+            if (now := time.monotonic()) > shown + _REFRESH_SECONDS:
+                shown, self.progress.rows[0].done = now, len(self._groups)
+                refresh()
+            if now > due and saved < len(self._groups) < len(self._split.labels):
+                self._save()
+                saved = len(self._groups)
+                due = now + max(keeping.CHECKPOINT_SECONDS, (time.monotonic() - now) / _SAVING_SHARE)
+
+        with closing(spread(poll)) as results:
             for groups in results:
                 self._groups += groups
-                self.progress.rows[0].done = len(self._groups)
-                if (now := time.monotonic()) > shown + _REFRESH_SECONDS:
-                    shown = now
-                    refresh()
-                if now > due:
-                    self._save()
-                    due = now + max(keeping.CHECKPOINT_SECONDS, (time.monotonic() - now) / _SAVING_SHARE)
+                poll()
+
+    @contextmanager
+    def guarding(self) -> Iterator[None]:
+        try:
+            yield
         except BaseException:
-            results.close()
             if path := self._save():
                 _log.warning("Saved the first %s groups as %s.", f"{len(self._groups):,}", path)
             raise
 
-    def combined(self, last: bool) -> Fit:
+    def combined(self) -> Fit:
         if not any(group.run for group in self._groups):
             raise _all_failed(self._split, self._groups[0].failure)
-        groups = [
-            replace(each, variables=each.variables if last else dict(each.variables)) for each in self._groups
-        ]
         seconds = time.perf_counter() - self._began
-        return self._combine(self._split.name, groups, len(self._split.labels), seconds=seconds)
+        return self._combine(self._split.name, self._groups, len(self._split.labels), seconds=seconds)
 
     def _save(self) -> Path | None:
         try:
             if self._place.is_allowed and any(group.run for group in self._groups):
-                return self._place.write(self.combined(last=False))
+                return self._place.write(self.combined())
         except FitFileError as error:
             _log.warning("The groups so far could not be saved: %s", error.message)
         return None

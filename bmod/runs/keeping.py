@@ -2,9 +2,7 @@
 
 import logging
 import shlex
-import signal
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +12,8 @@ from pathlib import Path
 from bmod.grammar.errors import EvaluationError
 from bmod.results import Fit, FitFileError, check_writable, storage
 from bmod.sampling import Chains, Draws
+
+from .signals import undisturbed, unwinding
 
 # A path; True for a new file in the default folder; None for a file only while one is needed; False for none.
 Output = str | PathLike[str] | bool | None
@@ -30,26 +30,6 @@ class UnsavedError(FitFileError):
     """The run finished, but could not be saved where it was meant to be. Its result is `fit`."""
 
     fit: Fit
-
-
-@contextmanager
-def signals_raising(
-    exception: Callable[[int], BaseException] = lambda number: SystemExit(128 + number),
-) -> Iterator[None]:
-    """Signals that would kill the process at once unwind it instead. A handler that is set stays."""
-
-    def handler(number: int, _: object) -> None:
-        raise exception(number)
-
-    ours = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) == signal.SIG_DFL]
-    ours *= threading.current_thread() is threading.main_thread()
-    try:
-        for number in ours:
-            signal.signal(number, handler)
-        yield
-    finally:
-        for number in ours:
-            signal.signal(number, signal.SIG_DFL)
 
 
 class Place:
@@ -72,6 +52,7 @@ class Place:
         if self.is_wanted:
             check_writable(self.output, size=size)
 
+    @undisturbed()
     def write(self, fit: Fit) -> Path:
         from bmod.results.netcdf import writer  # Deferred with HDF5.
 
@@ -88,9 +69,10 @@ class Place:
         finally:
             self._mark = _mark(own)
 
+    @undisturbed()
     def finish(self, fit: Fit, at_risk: bool = False) -> None:
         """A fit that is `at_risk` of being lost stays on disk if its run was long enough to be there."""
-        own = self.own
+        own, self.is_allowed = self.own, False  # Nothing unfinished may follow.
         if self.is_wanted or (at_risk and own):
             try:
                 fit.save(self.output or own)
@@ -119,11 +101,9 @@ class Keeper:
     def guarding(self, unfinished: Callable[[Draws], Fit]) -> Iterator[None]:
         """Whatever stops the run, its draws are saved first."""
         self._unfinished = unfinished
-        with signals_raising():
+        with unwinding():
             try:
                 yield
-            except UnsavedError:
-                raise
             except BaseException as cause:
                 self._rescue(cause)
                 raise
@@ -146,6 +126,7 @@ class Keeper:
     def finish(self, fit: Fit, at_risk: bool) -> None:
         self._place.finish(fit, at_risk)
 
+    @undisturbed()
     def _save(self, chains: Chains, whole: bool = False) -> Path | None:
         counts, own = chains.counts, self._place.own
         if not (self._place.is_allowed and chains.has_begun) or min(counts) < self._had:
@@ -166,7 +147,9 @@ class Keeper:
 
     def _rescue(self, cause: BaseException) -> None:
         place, chains, is_fault = self._place, self._chains, isinstance(cause, Exception)
-        if not chains or (is_fault and not (place.own or (place.is_wanted and any(chains.counts)))):
+        if not (chains and place.is_allowed) or (
+            is_fault and not (place.own or (place.is_wanted and any(chains.counts)))
+        ):
             return
         try:
             self._save(chains, whole=True)

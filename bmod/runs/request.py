@@ -1,10 +1,12 @@
 """The settings that decide a run's draws, checked."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
 from bmod.compiler.outputs import Output
+from bmod.grammar.leaves import variable_of
 from bmod.inits import InitSource
 from bmod.plugins import Backend, OptionError, build_options, discover
 from bmod.plugins.options import unknown
@@ -47,17 +49,19 @@ class Request:
         return Request(chosen, settings, plan, None if counts["draws"] else goal, engine, init, _names(keep))
 
     def dropped(self, outputs: Sequence[Output]) -> list[str]:
+        """A tuple or a complex variable is kept by its own name, or part by part."""
         names = [each.name for each in outputs]
+        variables = dict.fromkeys(map(variable_of, names))
         for name in self.keep or ():
-            if name not in names:
-                raise unknown(f"there is no variable '{name}' to keep", name, "variables", names)
-        return [name for name in names if self.keep and name not in self.keep]
+            if name not in variables and name not in names:
+                raise unknown(f"there is no variable '{name}' to keep", name, "variables", variables)
+        return [name for name in names if self.keep and {name, variable_of(name)}.isdisjoint(self.keep)]
 
 
 def _names(keep: str | Iterable[str] | None) -> tuple[str, ...] | None:
     if keep is None:
         return None
     lists = list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-    if not (names := tuple(name for each in lists for name in str(each).replace(",", " ").split())):
+    if not (names := tuple(name for each in lists for name in re.findall(r"(?:\[,*\]|[^,\s])+", str(each)))):
         raise OptionError("keep must name at least one variable")
     return names

@@ -105,8 +105,8 @@ class Record:
 
     @staticmethod
     def empty(chains: int, outputs: Outputs) -> "Record":
-        arrays = {name: np.empty((chains, 0, *shape), kind) for name, (shape, kind) in outputs.kept.items()}
-        return Record(chains, arrays)
+        kept = outputs.kept.items()
+        return Record(chains, {name: np.empty((chains, 0, *shape), kind) for name, (shape, kind) in kept})
 
     def reserve(self, draws: int) -> None:
         """One array at a time, so that there is never a second copy of them all."""

@@ -1,5 +1,4 @@
 import json
-import os
 import signal
 from pathlib import Path
 
@@ -91,6 +90,20 @@ def test_the_short_form_has_each_groups_own_labels_and_gaps(folder):
     assert any(note.startswith("In town 2:") for note in fit.run.notes)
 
 
+def test_the_group_is_the_first_index_of_a_tuple(folder):
+    Path("m.stan").write_text(
+        """data { int N; vector[N] y; }
+        generated quantities { tuple(real, vector[1]) t = (y[1], y[:1]); array[N] tuple(real, int) r;
+          for (n in 1:N) r[n] = (y[n], n); complex z = y[1]; }"""
+    )
+    fit = bmod.sample_by(
+        "m.stan", {"g": ["a", "b", "b"], "y": [4, 5, 6]}, "g", draws=5, keep="t,r,z", **QUIET
+    )
+
+    means = [fit.summary()[name]["mean"] for name in ("t[b].1", "t[a].2[1]", "r[b,2].1", "z[b].real")]
+    assert means == [5, 4, 6, 5]
+
+
 @pytest.mark.parametrize(
     ("data", "settings", "message"),
     [
@@ -110,7 +123,7 @@ def test_mistakes_are_refused_before_any_fit(table, data, settings, message):
 def test_a_stopped_run_keeps_its_groups_and_leaves_no_worker(table):
     """The last group never ends, in one of the worker processes."""
     Path("m.stan").write_text(
-        MEAN.replace("model {", "model { real z = mu; while (y[1] > 99 && z < 9) z = sin(z);")
+        MEAN.replace("model {", "model { real z = mu; while (y[1] > 99 && z < 9) z = sin(z); target += z;")
     )
     Path("m.csv").write_text("site,y\na,1\nb,2\nc,100\n")
     before = """
@@ -121,7 +134,7 @@ keeping.CHECKPOINT_SECONDS, groups._WORTH_PROCESSES, groups._SAVING_SHARE = 0, 1
         wait_for(
             lambda: (
                 Path("a.nc").exists()
-                and os.path.getsize("a.nc")
+                and Path("a.nc").stat().st_size
                 and "mu[b]" in bmod.open_fit("a.nc").summary()
             ),
             process,
