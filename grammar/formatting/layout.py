@@ -70,7 +70,7 @@ def lay_out(tree: Tree[Word]) -> list[Piece]:
             elif isinstance(part, list):
                 add(part, may_break)
             elif isinstance(part, Tree):
-                add(_parts(part), may_break and part.data != "signed_outcome")
+                add(_parts(part), may_break and part.data != "unbroken")
             elif part.span.text:  # Not one of the semicolons that stand for a line end.
                 pieces.append(Piece(*waiting, part))
             if not isinstance(part, Gap):
@@ -96,9 +96,9 @@ def _parts(tree: Tree[Word]) -> list[Part]:
             before = Gap(" ", Break.COMMA)
             condition, question, then, colon, otherwise = children
             return [condition, before, question, _SPACE, then, before, colon, _SPACE, otherwise]
-        case "tilde" if _first_word(children[0]) in ("+", "-"):
-            # In the short form, a line that starts with a sign goes on with a sum unless it has the `~`.
-            return _spaced([Tree("signed_outcome", children[:1]), *children[1:]])
+        case "tilde" if _is(children[0], "binary", "conditional", "prefix"):
+            # In the short form, a line that starts with a sign begins a statement just if it has the `~`.
+            return _spaced([Tree("unbroken", children[:1]), *children[1:]])
         case "element":
             return [*children]
         case "bounds":

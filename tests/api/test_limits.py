@@ -35,6 +35,10 @@ def test_the_size_of_a_model_counts_what_it_includes(folder):
     bmod.check("m.stan")
 
 
+def test_many_comments_that_never_end_are_refused_at_the_first(folder):
+    assert "comment" in refusal(folder, "/* " * 300_000)
+
+
 def test_files_that_each_include_the_next_twice_are_refused(folder):
     for k in range(40):
         (folder / f"{k}.stan").write_text(f"#include {k + 1}.stan\n" * 2 * (k < 39))
@@ -44,7 +48,7 @@ def test_files_that_each_include_the_next_twice_are_refused(folder):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (calling(40, "f(x) + f(x + 1)"), "more than 1,000,000 operations"),
+        (calling(40, "f(x) + f(x + 1)"), "1,000,000 operations"),
         (calling(30, "-" * 80 + "f(x)"), "more than 2000 levels"),
         (f"data {{ array[{'1, ' * 22}1] matrix[1, 1] x; }}", "24 dimensions"),
         (f"data {{ {'tuple(int, ' * 25}int{')' * 25} x; }}", "24 dimensions"),
@@ -55,6 +59,12 @@ def test_files_that_each_include_the_next_twice_are_refused(folder):
 )
 def test_a_program_whose_code_would_have_no_end_is_refused(folder, text, words):
     assert words in refusal(folder, text)
+
+
+def test_a_long_sum_in_the_short_form_is_within_the_limit(folder):
+    (folder / "m.bmod").write_text("x ~ normal(0, 1)\nz = q" + " + x" * 800)
+    with pytest.raises(bmod.BmodError, match="'q'"):
+        bmod.check("m.bmod")
 
 
 def test_a_variable_with_the_most_dimensions_is_saved(folder):

@@ -2,9 +2,10 @@ import random
 import re
 
 import pytest
-from fuzzing import check_formatting, own_cases, respaced
+from fuzzing import check_formatting
+from mangling import own_cases, respaced
 
-from bmod.grammar.errors import CompileError
+from bmod.grammar.errors import BmodError, CompileError
 from bmod.grammar.formatting import formatted
 from bmod.grammar.source import Source
 
@@ -91,6 +92,11 @@ def test_spaces_and_indentation_are_made_afresh():
     assert fmt("model{\n\n\ta=f (\n1,b);;\n\n\n\n{}\n\n}") == "model {\n  a = f(1, b);\n  ;\n\n  {\n  }\n}\n"
 
 
+def test_a_long_outcome_stays_one_statement():
+    outcome = " + ".join(["a_long_name"] * 10)
+    assert fmt(f"{outcome} ~ f()") == f"{outcome} ~\n    f()\n"
+
+
 def test_a_comment_of_several_lines_moves_as_a_whole():
     assert fmt("model {\n\t/* a\n\t   b */\n}") == "model {\n  /* a\n     b */\n}\n"
 
@@ -108,6 +114,11 @@ def test_includes_stay_and_their_files_are_not_copied_in(tmp_path):
 def test_a_program_that_does_not_parse_is_refused():
     with pytest.raises(CompileError, match="m:1:12"):
         fmt("model { a +; }")
+
+
+def test_a_space_that_parts_two_words_is_never_dropped():
+    with pytest.raises(BmodError, match="would mean something else"):
+        fmt("model { a = 1 .2; }")
 
 
 def test_the_deepest_programs_are_formatted():
