@@ -53,7 +53,8 @@ class Fitting:
         with keeper.guarding(self._unfinished):
             draws = self._draws(executor=executor, progress=progress, keeper=keeper, earlier=earlier)
             fit = self._latest or self._judged(draws)
-            keeper.finish(fit, at_risk=bool(fault := _fault(draws)))
+            fault = next((tally.first_failure for tally in draws.tallies if tally.fatal), None)
+            keeper.finish(fit, at_risk=bool(fault))
         if fault:
             where = f"saved in {fit.path}" if fit.path else "in this error's `fit`"
             error = GenerationError(f"{fault}\nThe draws are {where}, with NaN where that failed.")
@@ -66,8 +67,6 @@ class Fitting:
     def alone(self) -> Fit:
         """As one of many: silent, and with the planned number of draws, evenly spaced if it went on."""
         draws, count = self._draws(progress=False), self._request.plan.draws
-        if fault := _fault(draws):
-            raise EvaluationError(fault)
         if draws.count <= count:
             return self._latest or self._judged(draws)
         chosen = np.arange(count) * draws.count // count
@@ -151,10 +150,6 @@ class Fitting:
         fit = Fit(run, variables, draws.stats, data, draws.extras, (), self._threads, data_axes, bound.labels)
         fit.checkpoint = draws.checkpoint
         return fit
-
-
-def _fault(draws: Draws) -> str | None:
-    return next((tally.first_failure for tally in draws.tallies if tally.fatal), None)
 
 
 def _failures(draws: Draws) -> Iterator[Doubt]:

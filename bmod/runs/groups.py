@@ -1,17 +1,21 @@
 """One fit of the same model for each group of rows."""
 
 import logging
+import math
 import threading
 import time
 import warnings
 import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bmod import BmodWarning
 from bmod.analysis import analyse, elaborated, outline_of, restore
@@ -45,6 +49,7 @@ if TYPE_CHECKING:
 # For an executor, where each task has a price.
 _ROWS_PER_TASK, _GROUPS_PER_TASK, _FEWEST_TASKS, _MOST_TASKS = 2000, 16, 64, 2000
 _WORTH_PROCESSES = 100  # Fewer groups are either done before those start, or large enough for threads.
+_HOPELESS = 50  # When so many fail alike before any works, the fault is no one group's.
 _REFRESH_SECONDS = 0.1
 _SAVING_SHARE = 0.1  # Of a run's time, what saving the groups so far may take.
 
@@ -90,18 +95,14 @@ def sample_by(
     source, seed = read_source(Path(path)), request.plan.seed
     fitter = _Fitter(source, Sources(file_beside(Path(path)) if data is None else data), by, request)
     fitter.check(place)
+    count = len(fitter.split.labels)
     gathering = _Gathering(fitter.split, place, partial(combine, seed=seed, threads=threads))
     with unwinding(), gathering.guarding():
         with display(gathering.progress, shown=progress) as refresh, ExitStack() as stack:
-            if (
-                processes
-                and executor is None
-                and threads > 1
-                and len(fitter.split.labels) >= _WORTH_PROCESSES
-            ):
+            if processes and not executor and threads > 1 and count >= _WORTH_PROCESSES:
                 from bmod.sampling.processes import local_workers
 
-                executor = stack.enter_context(local_workers(min(threads, len(fitter.split.labels))))
+                executor = stack.enter_context(local_workers(min(threads, count)))
             tasks = _tasks(fitter.split, batched=executor is not None)
             gathering.take(partial(spread, fitter, tasks, executor, threads), refresh)
         place.finish(fit := gathering.combined())
@@ -172,6 +173,14 @@ class _Gathering:
         return None
 
 
+def _total(probes: Mapping[int, memory.Kept], name: str, sizes: NDArray[np.int64]) -> int:
+    """Roughly the elements of a variable in all groups: it is as large in each, or grows with the rows."""
+    counts = {size: math.prod(kept[name][0]) for size, kept in probes.items() if name in kept}
+    is_per_row = len(counts) > 1 and len({count / size for size, count in counts.items()}) == 1
+    size, count = min(counts.items(), key=lambda pair: pair[1])
+    return count * int(sizes.sum()) // size if is_per_row else count * len(sizes)
+
+
 def _all_failed(split: Split, first: str) -> BmodError:
     return BmodError(f"no group could be fitted. For {split.name} {split.labels[0]}: {first}")
 
@@ -199,19 +208,22 @@ class _Fitter:
 
     def check(self, place: Place) -> None:
         """Reads the columns that the model needs, and refuses at once a run that cannot work."""
-        failures, sizes, plan = [], self.split.sizes, self._request.plan
-        for group in range(len(sizes)):
-            try:
-                subject, _ = self._subject(group)
+        failures, sizes, plan = list[str](), self.split.sizes, self._request.plan
+        probes: dict[int, memory.Kept] = {}  # The shapes for two numbers of rows, from which the rest follow.
+        for group, size in enumerate(sizes.tolist()):
+            if len(probes) == 2 or (not probes and len(failures) == _HOPELESS and len(set(failures)) == 1):
                 break
+            try:
+                if size not in probes:
+                    subject, _ = self._subject(group)
+                    probes[size] = KeptOutputs(subject, self._request.dropped(subject.compiled.outputs)).kept
+            except OptionError:
+                raise
             except BmodError as error:
                 failures.append(str(error))
-        else:
+        if not probes:
             raise _all_failed(self.split, failures[0])
-        kept = KeptOutputs(subject, self._request.dropped(subject.compiled.outputs)).kept
-        for name, (shape, kind) in kept.items():
-            per_row = shape[:1] == (sizes[group],)
-            kept[name] = ((int(sizes.sum()), *shape[1:]) if per_row else (len(sizes), *shape)), kind
+        kept = {name: ((_total(probes, name, sizes),), float) for name in next(iter(probes.values()))}
         memory.refuse_too_many(kept, plan, memory.room() // 2)  # Combining takes a second copy.
         place.expect(plan.draws * memory.draw_size(kept, plan.chains))
 
@@ -225,10 +237,12 @@ class _Fitter:
         try:
             subject, remarks = self._subject(group)
             fit = Fitting(subject, replace(request, plan=replace(request.plan, seed=seed)), threads=1).alone()
-        except OptionError:
+        except (OptionError, MemoryError):
             raise
         except BmodError as error:
             return Group(label, failure=str(error))
+        except Exception as error:  # A backend's own, which need not cost the other groups either.
+            return Group(label, failure=f"{type(error).__name__}: {error}")
         return Group.of(label, fit, remarks)
 
     def _subject(self, group: int) -> tuple[Subject, list[str]]:
