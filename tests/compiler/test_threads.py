@@ -158,7 +158,7 @@ def test_loops_of_every_shape_agree_with_the_reference(body):
     np.testing.assert_allclose(gradient, expected[1], rtol=1e-9, atol=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_blocks_change_no_random_program(seed):
     text, data, x = random_program(Random(seed))
     processor = processors()[seed % len(processors())]

@@ -1,4 +1,4 @@
-"""`reduce_sum` and `map_rect`. Chains already fill the cores, so both run serially."""
+"""`reduce_sum` and `map_rect`, as plain loops: the native engine finds for itself what threads can share."""
 
 from ...ir import Expr, cell, lift, loop, when
 from ...ir.builder import emit
