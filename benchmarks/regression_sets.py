@@ -40,7 +40,7 @@ def main():
         table, found = np.loadtxt(path, delimiter=",", skiprows=1), []
         for seed, rows in enumerate(json.loads(path.with_suffix(".splits.json").read_text())[: args.splits]):
             found.append(scores(table, np.isin(np.arange(len(table)), rows), args.backend, seed))
-            print(path.stem, seed, np.round(found[-1], 3), file=sys.stderr)
+            print(path.stem, seed, *(f"{each:.3f}" for each in found[-1]), file=sys.stderr)
         means, errors = np.mean(found, axis=0), np.std(found, axis=0) / np.sqrt(max(len(found) - 1, 1))
         cells = (f"{mean:.2f} ± {error:.2f}" for mean, error in zip(means, errors, strict=True))
         print(f"| {path.stem} | {' | '.join(cells)} |", flush=True)

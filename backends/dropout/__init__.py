@@ -6,7 +6,7 @@ from bmod.plugins import Approximation, Backend, BmodError, Target, option
 
 from ..neural import TrainingOptions
 
-MEMBERS = 5
+MEMBERS = 6
 
 
 @dataclass(frozen=True)

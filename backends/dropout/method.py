@@ -17,7 +17,7 @@ class Dropout:
 
     def fit(self, draws: int, rng: Generator) -> Approximated:
         options = self._options
-        training = Training(self._target, options, options.members or MEMBERS, 1, rng)
+        training = Training(self._target, options, options.members or MEMBERS, rng)
         courses: list[Course] = []
         for rate in [options.rate] if options.rate else _RATES:
             courses.append(Course(rate))

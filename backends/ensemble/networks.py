@@ -8,14 +8,12 @@ from ..neural.training import Course, Training
 from ..neural.verdict import judged
 from . import MEMBERS, EnsembleOptions
 
-_PER_FOLD = 2  # Calibrated one by one, members would count their spread twice.
-
 
 class Networks:
     def __init__(self, target: Target, options: EnsembleOptions) -> None:
         self._target, self._options = target, options
 
     def fit(self, draws: int, rng: Generator) -> Approximated:
-        training = Training(self._target, self._options, self._options.members or MEMBERS, _PER_FOLD, rng)
+        training = Training(self._target, self._options, self._options.members or MEMBERS, rng)
         training.advance(course := Course(0))
         return judged(self._target, training, course, draws, rng)

@@ -18,6 +18,7 @@ from .layout import Layout
 from .scores import Fold
 
 _PRIOR_SD = 0.5  # Of a logarithmic gain, and of a shift.
+_WORTHWHILE = 2  # A gain in the log density, as from an estimate two standard errors from zero.
 _TOLERANCE, _MOST_STEPS = 0.05, 40
 
 
@@ -70,13 +71,20 @@ def calibrated(target: Target, task: tuple[Sequence[Fold], Array | None]) -> Cal
         slope[-1] = 0
         return (float(value) if np.isfinite(slope).all() else -np.inf), slope
 
+    def scored(theta: Array) -> Array:
+        apply = blank._replace(theta=theta).apply
+        return np.concatenate([_mixture(batch, apply(fold.positions), fold.rows)[0] for fold in folds])
+
     with np.errstate(all="ignore"):
         *_, top = ascend(
             objective, blank.theta if start is None else start * ~is_other, _TOLERANCE, _MOST_STEPS
         )
-        best = blank._replace(theta=top.x)
-        scores = [_mixture(batch, best.apply(fold.positions), fold.rows)[0] for fold in folds]
-    return Calibrated(best, np.concatenate(scores), evaluations)
+        theta, scores = top.x, scored(top.x)
+        for k in np.flatnonzero(~is_other & (theta != 0)):  # One that gains little would add only noise.
+            without = scored(simpler := np.where(np.arange(len(theta)) == k, 0, theta))
+            if without.sum() > scores.sum() - _WORTHWHILE:
+                theta, scores = simpler, without
+    return Calibrated(blank._replace(theta=theta), scores, evaluations)
 
 
 def _mixture(batch: Minibatch, positions: Array, rows: Places) -> tuple[Array, Array]:

@@ -17,8 +17,9 @@ from .scores import Fold
 from .start import Start
 
 _HELD_OUT = 0.1  # For each fold, of the start's sample.
+_ENOUGH = 100  # Held-out rows in all.
 _PATIENCE = 2
-_MASKS = 8  # For each member, to score held-out rows.
+_MASKS = 5  # For each member, to score held-out rows.
 
 
 class Stage(NamedTuple):
@@ -59,11 +60,8 @@ class Course:
 
 
 class Training:
-    def __init__(
-        self, target: Target, options: TrainingOptions, members: int, per_fold: int, rng: Generator
-    ) -> None:
-        """`per_fold` members hold out the same rows, which then score their mixture."""
-        self._target, self._rate, self._per_fold, self._rng = target, options.learning_rate, per_fold, rng
+    def __init__(self, target: Target, options: TrainingOptions, members: int, rng: Generator) -> None:
+        self._target, self._rate, self._rng = target, options.learning_rate, rng
         require_room(members, target.dim)
         try:
             self.rows = target.minibatch(1).total
@@ -72,7 +70,15 @@ class Training:
         start = Start(target, rng)
         observed = start.sample.rows[start.sample.log_likelihoods(start.x) != 0]  # A gap has no term.
         size = math.ceil(_HELD_OUT * len(observed))
-        folds = (observed.take(np.arange(size) + k // per_fold * size, mode="wrap") for k in range(members))
+        # Members that hold out the same rows are scored as a mixture. A few large groups are most like the
+        # whole: calibrated one by one, members would count their spread twice.
+        count = max(min(max(math.ceil(_ENOUGH / max(size, 1)), 2), members // 2), 1)
+        self._groups = np.array_split(np.arange(members), count)
+        folds = [
+            observed.take(k * size + np.arange(size), mode="wrap")
+            for k, group in enumerate(self._groups)
+            for _ in group
+        ]
         self.schedule = schedule(self.rows - size, options.batch_size, options.epochs)
         self._layout, self._first = start.layout, start.members(folds, self.schedule.batch_size)
         self.evaluations = start.evaluations
@@ -85,10 +91,10 @@ class Training:
             last = course.stages[-1] if course.stages else None
             plan = Round(steps, self.schedule.batch_size, self._rate, course.dropout, bool(last))
             members = all_trained(self._target, last.members if last else self._first, plan, self._rng)
+            groups = ([members[k] for k in group] for group in self._groups)
             folds = [
-                Fold(self.draws(group, course.dropout, _MASKS * len(group)), group[0].held_out)
-                for start in range(0, len(members), self._per_fold)
-                if (group := members[start : start + self._per_fold])
+                Fold(self.draws(each, course.dropout, _MASKS * len(each)), each[0].held_out)
+                for each in groups
             ]
             # As a task, it has one thread of BLAS like the others.
             (result,) = self._target.map(calibrated, [(folds, last and last.result.calibration.theta)])
