@@ -6,6 +6,7 @@ A variable counts as a whole and at all times, so the answers err on the side of
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import replace
+from typing import Any
 
 from .checking import typed
 from .checking.traversal import Node, called_name, operands, parts, walk
@@ -89,6 +90,17 @@ def sliced(body: Body, symbols: Set[typed.Symbol], instead: Callable[[typed.Stat
         return (node,) if isinstance(node, typed.Jump) or written(node) in symbols else instead(node)
 
     return tuple(kept for node in body for kept in cut(node))
+
+
+def rewritten(body: Body, change: Callable[[typed.Statement], Body]) -> Body:
+    """Replace each statement, inner ones first."""
+
+    def inside(node: typed.Statement) -> typed.Statement:
+        names = [name for name in ("body", "then", "otherwise") if hasattr(node, name)]
+        blocks: dict[str, Any] = {name: rewritten(getattr(node, name), change) for name in names}
+        return replace(node, **blocks) if blocks else node
+
+    return tuple(new for node in body for new in change(inside(node)))
 
 
 def variable_of(place: typed.Expression) -> typed.Symbol | None:

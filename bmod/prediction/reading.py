@@ -67,7 +67,8 @@ class Reader:
         layout = self._layout
         for name, recipe in layout.recipes.items():
             is_predictor = layout.symbols[name] is not layout.outcome.subject
-            if recipe.count and is_predictor and layout.row_axis(name) is not None and self.has(name):
+            is_by_row = recipe.by or layout.row_axis(name) is not None
+            if recipe.count and is_predictor and is_by_row and self.has(name):
                 self.codes(recipe)
 
     def read(self, names: Collection[str], may_lack: Collection[str]) -> Rows:

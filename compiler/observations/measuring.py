@@ -107,7 +107,7 @@ class Measuring:
                 lambda scope: self._write(Element(blend, runner, scope), Const(0), counts),
             )
         else:
-            runner.run(outcome.sites, visit)
+            runner.run(outcome.sites, visit, outcome.uncensored(runner.likelihood.body))
         message = f"an element of '{outcome.name}' has {{}} distributions; to be drawn it needs just one"
         for index in counts.indices():
             require(

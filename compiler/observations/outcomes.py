@@ -7,7 +7,7 @@ from bmod.grammar.errors import CompileError
 
 from ..checking import typed
 from ..checking.traversal import called_name, walk
-from ..dependence import Dependence, indices, variable_of
+from ..dependence import Body, Dependence, indices, rewritten, variable_of
 from .terms import Call, Site, Term, find_terms, site_of
 
 _AS_A_DISTRIBUTION = "write it as 'y ~ family(...)' or 'target += family_lpdf(y | ...)', of the data itself"
@@ -26,6 +26,21 @@ class Outcome:
         for term in self.tangles:
             message = f"this term is not that of one row of '{self.name}', so the rows cannot be told apart"
             raise CompileError(message, term.value.span, _AS_A_DISTRIBUTION)
+
+    def uncensored(self, body: Body) -> Body:
+        """Without the branches that only choose between a density and its CDFs, which have one law."""
+        sites = {id(site.term.statement): site for site in self.sites if not site.truncation}
+
+        def change(node: typed.Statement) -> Body:
+            if isinstance(node, typed.Scope) and len(node.body) == 1 and id(node.body[0]) in sites:
+                return node.body
+            if isinstance(node, typed.If) and len(node.then) == len(node.otherwise) == 1:
+                one, other = (sites.get(id(side[0])) for side in (node.then, node.otherwise))
+                if one and other and (one.family, one.call.arguments) == (other.family, other.call.arguments):
+                    return node.otherwise if one.is_tail else node.then
+            return (node,)
+
+        return rewritten(body, change)
 
 
 class Likelihood:

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from ..checking import typed
-from ..dependence import Body, calling, sliced
+from ..dependence import Body, calling, rewritten, sliced
 from ..ir import cell
 from ..library.arrays import Array, Value
 from ..lowering import Lowered
@@ -37,11 +36,11 @@ class Runner:
     def law(self, site: Site) -> Law:
         return Law(site, self.likelihood.program.functions)
 
-    def run(self, sites: Collection[Site], visit: Callable[[Site, Scope], None]) -> None:
+    def run(self, sites: Collection[Site], visit: Callable[[Site, Scope], None], body: Body = ()) -> None:
         """As much of the model as the sites need, with a visit in place of the term of each."""
         scope = self.scope()
         visits = {site.term: partial(visit, site, scope) for site in sites}
-        execute(self.sliced(self.likelihood.body, visits), scope)
+        execute(self.sliced(body or self.likelihood.body, visits), scope)
 
     def sliced(self, body: Body, visits: Visits) -> Body:
         def instead(node: typed.Statement) -> Body:
@@ -53,11 +52,9 @@ class Runner:
         """The same, with one visit in place of the whole body of the loop that has the terms."""
         scope = self.scope()
 
-        def emptied(node: typed.Statement) -> typed.Statement:
-            if isinstance(node, typed.For) and node.symbol is loop.symbol:
-                return replace(node, body=(calling(partial(visit, scope), node),))
-            names = (name for name in ("body", "then", "otherwise") if hasattr(node, name))
-            blocks: dict[str, Any] = {name: tuple(map(emptied, getattr(node, name))) for name in names}
-            return replace(node, **blocks)
+        def emptied(node: typed.Statement) -> Body:
+            is_it = isinstance(node, typed.For) and node.symbol is loop.symbol
+            return (replace(loop, body=(calling(partial(visit, scope), loop),)) if is_it else node,)
 
-        execute(tuple(map(emptied, self.sliced(self.likelihood.body, dict.fromkeys(terms, print)))), scope)
+        body = self.sliced(self.likelihood.body, dict.fromkeys(terms, lambda: None))
+        execute(rewritten(body, emptied), scope)

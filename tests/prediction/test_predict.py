@@ -175,6 +175,24 @@ def test_a_new_label_brings_its_own_data_but_changes_no_statistic_of_the_labels(
         fit.predict({"g": ["q", "q"], "u": [1, 2]})
 
 
+def test_a_new_label_may_belong_to_another_that_is_new():
+    source = "data g, h, y; b[h] ~ normal(5, 1); a[g] ~ normal(b[h], 0.1); y ~ normal(a[g], 1)"
+    data = {"g": ["a", "b", "c"], "h": ["u", "u", "v"], "y": Y[:3]}
+    fit = fit_with(source, data, a=np.zeros((4000, 3)), b=np.tile([1, 2], (4000, 1)))
+    found = fit.predict({"g": ["a", "q", "r"], "h": ["u", "v", "w"]})["y"]
+    assert found.mean == pytest.approx([0, 2, 5], abs=0.1)
+
+
+def test_a_new_row_need_not_say_whether_it_is_censored():
+    source = """data x, late, y; b ~ normal(0, 1)
+    if (late) target += normal_lccdf(y | b * x, 1)
+    else y ~ normal(b * x, 1)"""
+    fit = fit_with(source, {"x": X, "late": Y > 0, "y": Y}, b=np.ones(9))
+    assert fit.predict({"x": NEW})["y"].mean == pytest.approx(NEW)
+    scored = fit.predict({"x": [0, 0], "y": [0, 0], "late": [1, 0]})["y"]
+    assert scored.log_density == pytest.approx([np.log(0.5), stats.norm.logpdf(0)])
+
+
 def test_more_new_labels_than_a_batch_has_rows():
     found = grouped().predict({"g": [f"n{k}" for k in range(600)] + ["b"]})["y"]
     assert found.mean == pytest.approx([5] * 600 + [2], abs=0.25)
