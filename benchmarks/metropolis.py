@@ -78,13 +78,15 @@ def eight_schools(data):
     return model, log_density, unconstrained
 
 
+def data_of(problem):
+    values = json.loads((EXAMPLES / f"{problem.__name__}.json").read_text())
+    return {name: np.array(value) for name, value in values.items()}
+
+
 def samplers(problem):
     """For each tool, a function from a seed to draws of the shape (chain, draw, dim), and its overhead."""
-    path = EXAMPLES / f"{problem.__name__}.stan"
-    data = {
-        name: np.array(value) for name, value in json.loads(path.with_suffix(".json").read_text()).items()
-    }
-    ours, (theirs, log_density, unconstrained) = bmod.load(path), problem(data)
+    ours = bmod.load(EXAMPLES / f"{problem.__name__}.stan")
+    theirs, log_density, unconstrained = problem(data_of(problem))
     step = pm.CompoundStep([pm.Metropolis([variable], model=theirs) for variable in theirs.value_vars])
 
     def run_mh(seed):

@@ -58,7 +58,7 @@ class Warmup:
         integrator: str = "leapfrog",
         most_rough: float = MOST_ROUGH,
     ) -> None:
-        """`operations` is the cost of a gradient, and `most_rough` the share of trajectories that may be."""
+        """`operations` is the cost of a gradient, and `most_rough` the tolerated share of rough draws."""
         self._target, self._chains, self._advance, self._options = target, chains, advance, options
         self._operations, self._integrator, self._most_rough = operations, integrator, most_rough
         self._fits: list[tuple[list[int], Fitted]] = []  # Each company of chains, with its metric.
