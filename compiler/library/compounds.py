@@ -74,12 +74,8 @@ def leaves(value: Value) -> list[Value]:
 
 
 def assembled(type: Type, values: Iterator[Value]) -> Value:
-    """A value of the type, from as many of `values` as it has leaves, unless the next is whole already."""
-    first = next(values)
-    if not type.is_compound or isinstance(first, Compound):
-        return first
-    own = iter([first, *(next(values) for _ in type.leaves[1:])])
-    return Compound(type, [assembled(part, own) for part in type.parts])
+    """A value of the type, from as many of `values` as it has leaves."""
+    return Compound(type, [assembled(part, values) for part in type.parts]) if type.parts else next(values)
 
 
 def leafwise(build: Callable[..., Value], type: Type, arguments: Sequence[Value]) -> Value:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...types import REAL, Type
 from ..arrays import Array, Value, mapped
-from ..compounds import Compound, is_zero
+from ..compounds import Compound, is_zero, leafwise
 from ..registry import OVERLOADS, Overload, Types, define
 from ..shapes import ALGEBRAIC
 from .elementary import divided
@@ -42,13 +42,10 @@ def _compound_signatures(plain: str) -> list[str]:
     return [signature for signature in lifted if signature != plain]
 
 
-def _partwise(build: Build, *arguments: Value) -> Any:
-    if not (whole := next((each for each in arguments if isinstance(each, Compound)), None)):
-        return build(*arguments)
-    return tuple(
-        _partwise(build, *(each.members[k] if isinstance(each, Compound) else each for each in arguments))
-        for k in range(len(whole.members))
-    )
+def _partwise(build: Build, *arguments: Value) -> Value:
+    """The result has as many leaves as a compound argument. Lowering gives them their right types."""
+    whole = next(each for each in arguments if isinstance(each, Compound))
+    return leafwise(lambda _, *parts: build(*parts), whole.type, arguments)
 
 
 def _bilinear(build: Build, a: Compound, b: Compound) -> tuple[Value, Value]:
