@@ -84,7 +84,8 @@ def test_rejections_and_faults():
 @pytest.mark.parametrize(
     ("functions", "body", "line", "words"),
     [
-        ("\nreal f(real x) { return x < 1 ? x : f(x / 2); }", "target += f(s);", 2, "calls itself"),
+        ("\nreal f(real x) { return x < 1 ? x : f(x / 2); }", "target += f(s);", 2, "run time"),
+        ("real f(real x) { return f(x); }", "target += f(s);", 1, "more than 100 times"),
         (
             "vector f(vector v) {\nif (v[1] > 0) return v; return -v; }",
             "y ~ normal(f(z), 1);",
@@ -154,6 +155,13 @@ def test_it_keeps_float64_without_changing_a_setting():
     with jax.enable_x64():
         curvatures = jax.jit(jax.vmap(jax.hessian(model.jax_log_joint)))(np.eye(2))
     np.testing.assert_allclose(curvatures, [-np.linalg.inv(covariance)] * 2, rtol=1e-10)
+
+
+def test_it_may_first_be_asked_for_while_jax_is_tracing():
+    model, mean, _ = line()
+    with jax.enable_x64():
+        inside = jax.jit(lambda x: model.jax_log_joint(x))(mean)
+    assert inside.item() == pytest.approx(model.jax_log_joint(mean).item(), rel=1e-13)
 
 
 def test_blackjax_takes_it_directly():

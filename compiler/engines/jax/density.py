@@ -38,13 +38,14 @@ class Density:
         with jax.enable_x64():
             # As constants, the data would make compiling slower with every row.
             self._function, data = explicit(trace, np.zeros(dim), *varying.values())
-            self._data = jax.device_put(data)
+            with jax.ensure_compile_time_eval():  # The caller may be tracing.
+                self._data = jax.device_put(data)
         self._dim, self._value = dim, jax.jit(self._function)
 
     def __call__(self, x: Any) -> Any:
         if np.shape(x) != (self._dim,):
             raise BmodError(f"x must be a vector of {self._dim} values, but has the shape {np.shape(x)}")
-        if isinstance(x, jax.core.Tracer) and not jax.config.read("jax_enable_x64"):
+        if isinstance(x, jax.core.Tracer) and jax.dtypes.canonicalize_dtype(float) != np.float64:
             raise BmodError(
                 "jax_log_joint works in float64, but JAX is tracing in its default mode of 32 bits",
                 hint='call jax.config.update("jax_enable_x64", True), or use `with jax.enable_x64():`',

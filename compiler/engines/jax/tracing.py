@@ -21,7 +21,7 @@ from .frames import MaskedFrame, Memory
 from .functions import JAX, PRIMITIVES, is_traced
 
 _LARGEST_BOUND = 2**24  # A looser one is as good as none.
-_MOST_UNROLLED = 100
+_MOST_UNROLLED = 100  # Iterations of a loop, and recursive calls of a function.
 _FINE, _REJECTED, _FATAL = range(3)
 
 
@@ -40,6 +40,7 @@ class Tracer(Interpreter[MaskedFrame]):
         self._status = Memory(np.int64(_FINE))  # That of the first check to fail.
         self._span: Span | None = None  # The latest that a statement has had.
         self._calls: dict[ir.Procedure, object] = {}  # Those under way, and their regions.
+        self._recursions = 0  # Within the outermost of those.
         self._backward = False  # The direction of the innermost loop.
 
     def density(self, inputs: Mapping[Name, Any], position: Buffer, x: Any, target: Buffer) -> Any:
@@ -122,7 +123,7 @@ class Tracer(Interpreter[MaskedFrame]):
             return super().in_order(loop, frame, steps)
         state, run = self._carried(loop, frame)
 
-        def step(arrays: list[Any], i: Any) -> tuple[list[Any], None]:
+        def step(arrays: list[Any], i: Any) -> Any:
             return run(arrays, lambda inner: self.iterate(loop, inner, i))
 
         return state.set(lax.scan(step, state.get(), jnp.arange(steps), reverse=loop.backward)[0])
@@ -173,6 +174,9 @@ class Tracer(Interpreter[MaskedFrame]):
 
     def call(self, procedure: ir.Procedure, frame: MaskedFrame) -> None:
         outer, inner = self._calls, MaskedFrame()
+        self._recursions = self._recursions + 1 if outer else 0
+        if self._recursions > _MOST_UNROLLED:
+            self.refuse(f"'{procedure.name}' calls itself more than {_MOST_UNROLLED} times", procedure.span)
         if outer.get(procedure, frame.region) is not frame.region:
             self.refuse(f"how deep '{procedure.name}' calls itself is known only at run time", procedure.span)
         self._calls, inner.mask, inner.region = {**outer, procedure: frame.region}, frame.mask, frame.region

@@ -12,10 +12,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...ir import statements as ir
-from ...ir.analysis import defined
 from ...ir.linear import Linear
 from ...ir.values import Buffer, Const, Expr, Index, Kind, Op
 from .assembly import TYPES, literal, suffix, type_name
+from .reductions import Reductions, across_lanes, neutral, operator_of
 
 if TYPE_CHECKING:
     from .emitter import Emitter
@@ -27,7 +27,7 @@ _SHORT_BODY = (
 
 def emit_loop(emitter: Emitter, loop: ir.For) -> None:
     code, lanes, count = emitter.code, loop.lanes, loop.counter.count
-    reductions, end = _Reductions(emitter, loop), emitter.get(count)
+    reductions, end = Reductions(emitter, loop), emitter.get(count)
 
     def run(start: str, masked: bool) -> None:
         chunk = _Chunk(emitter, loop, start, reductions)
@@ -63,62 +63,15 @@ def _exact_chunk(emitter: Emitter, loop: ir.For, start: str) -> None:
     if loop.lanes == 1:
         emitter.names[loop.counter] = start
         return emitter.statements(loop.body)
-    reductions = _Reductions(emitter, loop)
+    reductions = Reductions(emitter, loop)
     _Chunk(emitter, loop, start, reductions).block(loop.body)
     return reductions.finish()
-
-
-def _operator(write: ir.Write) -> str:
-    return "multiply" if isinstance(write, ir.Multiply) else "add"
-
-
-def _neutral(write: ir.Write, lanes: int) -> str:
-    """The operand that changes no bit of a number."""
-    return literal(
-        1.0 if isinstance(write, ir.Multiply) else -0.0 if write.buffer.kind is float else 0, lanes
-    )
-
-
-def _across_lanes(emitter: Emitter, write: ir.Write, vector: str, lanes: int) -> None:
-    """Carry out the write with all lanes' values at once."""
-    kind, operator = write.buffer.kind, _operator(write)
-    name = f"llvm.vector.reduce.{'f' * (kind is float)}{operator[:3]}.{suffix(kind, lanes)}"
-    start = [("double", _neutral(write, 1))] * (kind is float)
-    flags = "reassoc" * (kind is float)
-    total = emitter.code.call(TYPES[kind], name, *start, (type_name(kind, lanes), vector), flags=flags)
-    emitter.update(emitter.place(write.buffer, write.index), total, kind, operator)
-
-
-class _Reductions:
-    """Elements that every iteration adds to or multiplies. Each lane keeps its own until the loop ends."""
-
-    def __init__(self, emitter: Emitter, loop: ir.For) -> None:
-        self.emitter, self.lanes = emitter, loop.lanes
-        own = defined((loop,))
-        self.writes = {
-            (each.buffer, each.index): each
-            for each in loop.within
-            if isinstance(each, ir.Accumulate | ir.Multiply)
-            and own.isdisjoint((each.buffer, *each.index))
-            and (not each.index or each in loop.body)  # Under a branch, an index may be out of range.
-        }
-        self.variables: dict[tuple[Buffer, Index], str] = {}
-        for place, write in self.writes.items():
-            type = type_name(write.buffer.kind, loop.lanes)
-            self.variables[place] = emitter.code.variable(type)
-            emitter.code.do(f"store {type} {_neutral(write, loop.lanes)}, ptr {self.variables[place]}")
-
-    def finish(self) -> None:
-        for place, write in self.writes.items():
-            type = type_name(write.buffer.kind, self.lanes)
-            vector = self.emitter.code.let(f"load {type}, ptr {self.variables[place]}")
-            _across_lanes(self.emitter, write, vector, self.lanes)
 
 
 class _Chunk:
     """One pass through the body. The scalar emitter has the other values, as in the first lane."""
 
-    def __init__(self, emitter: Emitter, loop: ir.For, start: str, reductions: _Reductions) -> None:
+    def __init__(self, emitter: Emitter, loop: ir.For, start: str, reductions: Reductions) -> None:
         self.emitter, self.code, self.lanes, self.reductions = emitter, emitter.code, loop.lanes, reductions
         self.vectors: dict[Expr, str] = {}
         self.strides: dict[Expr, int] = {loop.counter: 1}
@@ -242,10 +195,10 @@ class _Chunk:
         reduction, is_store = self.reductions.variables.get((buffer, index)), isinstance(write, ir.Store)
         address = reduction or self.contiguous(buffer, index)
         if not is_store and (reduction or not address):
-            value = self.masked(value, _neutral(write, lanes), kind)
+            value = self.masked(value, neutral(write, lanes), kind)
         if address:
             old = code.let(f"load {self.type(kind)}, ptr {address}, align 8")
-            new = value if is_store else code.plain(_operator(write), kind, lanes, old, value)
+            new = value if is_store else code.plain(operator_of(write), kind, lanes, old, value)
             if self.mask and not reduction and buffer in self.emitter.contended:
                 return self.store_active(new, address, kind, self.mask)
             new = new if reduction else self.masked(new, old, kind)
@@ -254,7 +207,7 @@ class _Chunk:
             for k, address in enumerate(self.diverted(self.scattered(buffer, index))):
                 code.do(f"store {TYPES[kind]} {code.lane(value, kind, lanes, k)}, ptr {address}")
         elif self.is_uniform(*index):
-            _across_lanes(self.emitter, write, value, lanes)
+            across_lanes(self.emitter, write, value, lanes)
         else:
             addresses = self.scattered(buffer, index)
             for k, address in enumerate(
