@@ -76,7 +76,7 @@ def calibrate(
 
     check_figure_path(output := output or Path("fits", f"{model.stem}-ranks.png"))
     loaded = bmod.load(model, data or None)
-    source = simulate_from and bmod.load(simulate_from, data or file_beside(model))
+    source = bmod.load(simulate_from, data or file_beside(model)) if simulate_from else None
     result = bmod.calibrate(loaded, simulate_from=source, **settings)
     if as_json:
         fields = {

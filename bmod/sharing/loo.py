@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ from bmod.results import Fit
 
 _LEAST_DRAWS = 100
 _HIGHEST_K = 0.7
+_EVEN_WEIGHT = 1.5  # The most that a weight may be, relative to their mean, without being smoothed.
+_BLOCK = 64
 _MOST_AT_ONCE = 5 * 10**7  # Values of the log likelihood.
 
 
@@ -23,7 +26,7 @@ class Loo:
     names: list[str]
     elpd: Array
     effective_parameters: Array
-    pareto_k: Array
+    pareto_k: Array  # NaN for a row that needed no smoothing.
     highest_k: float  # That so many draws can bear.
 
     @property
@@ -38,38 +41,46 @@ def leave_one_out(fit: Fit, outcomes: list[str]) -> Loo:
         raise BmodError(f"it has {draws} draws, and PSIS-LOO needs at least {_LEAST_DRAWS}")
     sizes = [row.figures["ess_bulk"] for row in fit.summary().judged() if math.isfinite(row.ess)]
     efficiency = float(np.mean(sizes)) / draws if sizes else 1.0
-    rows = {name: _of_row(name, terms, efficiency) for each in outcomes for name, terms in _rows(fit, each)}
-    if not rows:
+    names, figures = [], []
+    for own, terms in (block for outcome in outcomes for block in _blocks(fit, outcome)):
+        if not (finite := np.isfinite(terms).all(axis=1)).all():
+            raise BmodError(f"the log likelihood of {own[finite.argmin()]} is not finite in every draw")
+        names += own
+        figures.append(_figures(terms, efficiency))
+    if not names:
         raise BmodError("it has no observed row")
-    elpd, parameters, pareto_k = np.transpose(list(rows.values()))
-    return Loo(list(rows), elpd, parameters, pareto_k, min(_HIGHEST_K, 1 - 1 / math.log10(draws)))
+    elpd, parameters, pareto_k = np.hstack(figures)
+    return Loo(names, elpd, parameters, pareto_k, min(_HIGHEST_K, 1 - 1 / math.log10(draws)))
 
 
-def _rows(fit: Fit, outcome: str) -> Iterator[tuple[str, Array]]:
-    """The name of each observed row, and its log likelihood in every draw."""
+def _blocks(fit: Fit, outcome: str) -> Iterator[tuple[list[str], Array]]:
+    """The observed rows, a few at a time: their names, and their log likelihood as (row, draw)."""
     draws, shape = fit.run.chains * fit.run.draws, fit.log_likelihood(draws=1)[outcome].shape[2:]
     axes, width = fitting(fit.data_axes.get(outcome, ()), shape), math.prod(shape[1:])
     step = max(1, _MOST_AT_ONCE // max(1, draws * width))
     for start in range(0, shape[0] if shape else 1, step):
         terms = fit.log_likelihood(slice(start, start + step))[outcome].reshape(draws, -1)
-        for position, row in enumerate(terms.T, start * width):
-            if not np.isnan(row[0]):
-                yield element_name(outcome, shape, position, axes), row.copy()
+        observed = np.flatnonzero(~np.isnan(terms[0]))
+        for first in range(0, len(observed), _BLOCK):
+            rows = observed[first : first + _BLOCK]
+            names = [element_name(outcome, shape, start * width + row, axes) for row in rows.tolist()]
+            yield names, np.ascontiguousarray(terms[:, rows].T)
 
 
-def _of_row(name: str, log_likelihood: Array, efficiency: float) -> tuple[float, float, float]:
-    from arviz_stats.base import array_stats  # Deferred: it takes a second, and a refusal should not wait.
+def _figures(terms: Array, efficiency: float) -> Array:
+    """Each row's ELPD, effective parameters and Pareto k."""
+    elpd, pareto_k = -_log_mean_exp(-terms), np.full(len(terms), np.nan)
+    # Smoothing costs a millisecond a row. Nearly equal weights, as most rows of large data have, need none.
+    for row in np.flatnonzero(elpd - terms.min(axis=1) > math.log(_EVEN_WEIGHT)):
+        from arviz_stats.base import array_stats  # Deferred: it takes over a second.
 
-    if not np.isfinite(log_likelihood).all():
-        raise BmodError(f"the log likelihood of {name} is not finite in every draw")
-    try:
-        with np.errstate(all="ignore"):
-            log_weights, pareto_k = array_stats.psislw(log_likelihood, efficiency)
-    except ValueError:  # The largest weights are all equal, so they are bounded and need no smoothing.
-        log_weights, pareto_k = -log_likelihood - _log_sum_exp(-log_likelihood), 0.0
-    elpd = _log_sum_exp(log_weights + log_likelihood)
-    return elpd, _log_sum_exp(log_likelihood) - math.log(len(log_likelihood)) - elpd, float(pareto_k)
+        # It raises if the largest weights are all the same, and then they are bounded.
+        with suppress(ValueError), np.errstate(all="ignore"):
+            log_weights, pareto_k[row] = array_stats.psislw(terms[row], efficiency)
+            elpd[row] = _log_mean_exp(log_weights + terms[row]) + math.log(len(log_weights))
+    return np.array([elpd, _log_mean_exp(terms) - elpd, pareto_k])
 
 
-def _log_sum_exp(logs: Array) -> float:
-    return float(logs.max() + np.log(np.exp(logs - logs.max()).sum()))
+def _log_mean_exp(logs: Array) -> Array:
+    top = logs.max(axis=-1)
+    return np.asarray(top + np.log(np.exp(logs - top[..., np.newaxis]).mean(axis=-1)))

@@ -33,7 +33,7 @@ class Calibration:
         self._band, counts = band(self.fits, FALSE_ALARMS / len(ranks)), counts_below(table)
         self._counts = dict(zip(ranks, counts, strict=True))
         errors = np.abs(counts / self.fits - LEVELS)[:, 1:-1] / np.sqrt(LEVELS * (1 - LEVELS))[1:-1]
-        outside = ((counts < self._band.low) | (counts > self._band.high)).any(axis=1)
+        outside = np.any((counts < self._band.low) | (counts > self._band.high), axis=1)
         names, order = list(ranks), np.lexsort((-errors.max(axis=1), ~outside))
         self._worst_first = [names[k] for k in order]
         self.faults = {names[k]: _fault(table[:, k]) for k in order if outside[k]}

@@ -62,7 +62,7 @@ _TEXTS = {
 }
 
 
-class _Lexer(StanLexer):
+class _Lexer(StanLexer):  # type: ignore[misc]
     """Stan's, with the short form's `data` line and any function."""
 
     tokens = {  # noqa: RUF012

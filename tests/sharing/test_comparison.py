@@ -41,6 +41,19 @@ def test_the_scores_are_those_of_exact_cross_validation(fits):
     assert comparison["flat"].difference_se == pytest.approx((flat - line).std(ddof=1) * 30**0.5, rel=0.05)
 
 
+def test_the_rows_of_large_data_keep_their_places_across_batches(monkeypatch):
+    y = np.random.default_rng(0).normal(size=300)
+    y[7] = 12
+    fit = fit_of(FLAT, y=y)
+    monkeypatch.setattr("bmod.sharing.loo._MOST_AT_ONCE", 4000 * 130)
+    rows = bmod.compare({"a": fit, "b": fit}).rows["a"]
+    precision = 299 + 1 / 9
+    exact = stats.norm.logpdf(y, (y.sum() - y) / precision, (1 + 1 / precision) ** 0.5)
+    assert rows.names == [f"y[{n}]" for n in range(1, 301)]
+    assert rows.elpd == pytest.approx(exact, rel=0.01)
+    assert np.isfinite(rows.pareto_k[7]) and np.isnan(rows.pareto_k).sum() > 200
+
+
 def test_the_command_names_fits_by_their_files_and_sees_a_tie(fits, folder):
     fits["line"].save("line.nc"), fits["line"].save("again.nc"), fits["flat"].save("flat.nc")
     text = CliRunner().invoke(cli, "compare flat.nc line.nc again.nc").stdout

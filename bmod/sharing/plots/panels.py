@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from io import StringIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -91,7 +91,7 @@ def _filled(figure: Figure, panels: Sequence[Panel]) -> Figure:
     return figure
 
 
-def label_ticks(axes: Axes, side: str, places: Sequence[float], labels: Sequence[str]) -> None:
+def label_ticks(axes: Axes, side: Literal["x", "y"], places: Sequence[float], labels: Sequence[str]) -> None:
     getattr(axes, f"{side}axis").set_ticks(places, [*map(shortened, labels)], parse_math=False)
     axes.tick_params(side, length=0, labelcolor=INK)
 

@@ -1,7 +1,8 @@
 """Whether the model could have made its data."""
 
+import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from statistics import NormalDist
 
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bmod.plugins import Array
 from bmod.plugins.diagnostics import HDI_PROBABILITY
+from bmod.results.fit import Arrays
 
 from .curves import TAILS, density, drawable, evenly, few_integers, window
 from .panels import BLUE, INK, PALE_BLUE, RED, Panel, label_ticks, name_axes, without_scale
@@ -18,19 +20,25 @@ from .subject import Subject, affordable
 HEIGHT, MOST_OUTCOMES = 215, 4
 
 _MOST_REPLICATES, _MOST_REPEATED, _MOST_CURVES = 1000, 300, 25
-_MOST_ROWS, _MOST_LABELS = 120, 20
+_MOST_CHECKED, _MOST_ROWS, _MOST_LABELS = 30_000, 120, 20
 _LEVELS = np.linspace(0, 1, 21)
 _BINS, _LEAST_FOR_DENSITY = 10, 60
 
 
 def checks(subject: Subject) -> list[Panel]:
-    fit = subject.fit
-    observed = fit.observed()
-    count = affordable(sum(each.size for each in observed.values()), _MOST_REPLICATES)
-    repeats = max(1, min(count, _MOST_REPEATED) // (fit.run.chains * fit.run.draws))  # An ensemble has few.
-    replicated = [fit.posterior_predictive(draws=count, seed=seed) for seed in range(repeats)]
-    panels = []
-    for name in [name for name in observed if observed[name].size][:MOST_OUTCOMES]:
+    fit, panels = subject.fit, []
+
+    @cache
+    def simulated(step: int) -> tuple[Arrays, list[Arrays]]:
+        """Every so many rows: as observed, and as drawn."""
+        observed = fit.observed(rows := slice(None, None, step))
+        count = affordable(sum(each.size for each in observed.values()), _MOST_REPLICATES)
+        repeats = max(1, min(count, _MOST_REPEATED) // (fit.run.chains * fit.run.draws))  # For an ensemble.
+        return observed, [fit.posterior_predictive(rows, count, seed) for seed in range(repeats)]
+
+    sizes = {name: each.size for name, each in fit.observed().items() if each.size}
+    for name in list(sizes)[:MOST_OUTCOMES]:
+        observed, replicated = simulated(math.ceil(sizes[name] / _MOST_CHECKED))
         values = observed[name].ravel()
         copies = np.vstack([each[name].reshape(-1, values.size) for each in replicated])
         usable = np.isfinite(values) & np.isfinite(copies).all(axis=0)

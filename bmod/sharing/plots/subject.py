@@ -15,7 +15,7 @@ from bmod.results.summary import Row
 
 _LARGEST_DERIVED = 1000  # A larger quantity has a value for each row, as log_lik does.
 _PRIOR_DRAWS, _LEAST_DRAWS = 4000, 200
-_MOST_VALUES = 5 * 10**6  # Simulated at once.
+_MOST_VALUES = 5 * 10**6
 
 
 class Element(NamedTuple):
@@ -25,7 +25,8 @@ class Element(NamedTuple):
 
     def of(self, draws: NDArray[Any], leading: int = 2) -> NDArray[Any]:
         """Its part of the draws of its variable."""
-        return draws[(..., *np.unravel_index(self.position, draws.shape[leading:]))]
+        index: Any = (..., *np.unravel_index(self.position, draws.shape[leading:]))
+        return np.asarray(draws[index])
 
 
 class Subject:
@@ -72,16 +73,20 @@ class Subject:
 
     @cached_property
     def prior(self) -> Mapping[str, NDArray[Any]]:
-        size = sum(each[0, 0].size for each in self.fit.values()) + sum(map(np.size, self.fit.data.values()))
+        """In batches, because each draw comes with outcomes for all the rows."""
+        fit, batches = self.fit, []
+        size = sum(each[0, 0].size for each in fit.values()) + sum(map(np.size, fit.data.values()))
+        step = max(1, 4 * _MOST_VALUES // max(size, 1))
         try:
-            return self.fit.prior(draws=affordable(size, _PRIOR_DRAWS), seed=0)
+            for start in range(0, count := affordable(size, _PRIOR_DRAWS), step):
+                simulated = fit.prior(draws=min(step, count - start), seed=start)
+                batches.append({name: simulated[name] for name in self.variables if name in simulated})
         except BmodError as error:
             self.without_prior = error
             return {}
+        return {name: np.concatenate([each[name] for each in batches]) for name in batches[0]}
 
 
 def affordable(size: int, most: int) -> int:
     """How many draws to simulate, when each has `size` values."""
-    return min(
-        most, max(_MOST_VALUES // max(size, 1), min(_LEAST_DRAWS, 4 * _MOST_VALUES // max(size, 1)), 20)
-    )
+    return min(most, max(_LEAST_DRAWS, _MOST_VALUES // max(size, 1)))
