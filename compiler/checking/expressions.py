@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bmod.grammar import ast
+from bmod.grammar.errors import CompileError
 from bmod.grammar.source import Span
 
 from ..types import COMPLEX, FUNCTION, INT, MATRIX, REAL, ROW_VECTOR, VECTOR, VOID, Type, tuple_of
@@ -58,6 +59,8 @@ def check_expression(node: ast.Expression, context: Context) -> typed.Expression
         case ast.TargetValue():
             context.require("_lp", "'target()'", span, "transformed parameters")
             return typed.TargetValue(span, REAL)
+        case ast.Label():  # The short form has turned each that stands for a level into its number.
+            raise CompileError("text cannot be used here, where a number is needed", span)
         case _:
             assert isinstance(node, ast.Projection)
             return _projection(node, context)

@@ -123,6 +123,14 @@ def test_initial_values(model, fit):
         start({"p": [1, 2]})
 
 
+def test_a_member_of_the_data_is_predicted():
+    source = """data { int N; array[N] tuple(real, real) rows; } parameters { real slope; }
+    model { for (i in 1:N) rows[i].2 ~ normal(slope * rows[i].1, 0.01); }"""
+    fit = bmod.compile(source, {"rows": [(1, 2), (2, 4), (3, 6)]}).sample(seed=1, progress=False)
+    predictions = fit.predict({"rows": [(10, 0), (-5, 0)]})
+    assert predictions["rows.2"].mean == pytest.approx([20, -10], abs=0.1)
+
+
 @pytest.mark.parametrize("line", ["b = (a, 2).1", "b = 2i * a", "b = abs(fft([a, a]'))", "complex b = a"])
 def test_the_short_form_points_to_the_block_form(line):
     with pytest.raises(bmod.BmodError, match="only in the block form"):
