@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from dataclasses import make_dataclass
 
 import numpy as np
 
@@ -15,14 +16,15 @@ model { mu ~ normal(0, 5); tau ~ normal(0, 5); theta ~ normal(mu, tau); y ~ norm
 generated quantities { real fresh = normal_rng(mu, tau); int count = poisson_rng(3); }
 """
 SCHOOLS = {"y": [28.0, 8, -3, 7], "s": [15.0, 10, 16, 11]}
+NONE = make_dataclass("Options", [])  # For a backend that has no options.
 
 
 @contextmanager
 def started(line, before=""):
-    """`before` is Python that the process runs first."""
+    """`before` is Python that the process runs first. It writes no bytecode, which a size limit would cut."""
     script = f"import resource\n{before}\nfrom bmod.cli import main\nmain()"
     with subprocess.Popen(
-        [sys.executable, "-c", script, *line.split()],
+        [sys.executable, "-B", "-c", script, *line.split()],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

@@ -95,12 +95,12 @@ def resume(path: Path, as_json: bool, all_rows: bool, **settings: Any) -> None:
 def _conclude(
     run: Callable[[], "bmod.Fit"], as_json: bool, all_rows: bool, remarks: Sequence[str] = ()
 ) -> None:
+    from bmod.runs.fitting import VerdictWarning
     from bmod.runs.keeping import UnsavedError
     from bmod.runs.signals import unwinding
 
-    quiet = warnings.catch_warnings(action="ignore", category=bmod.BmodWarning)  # The verdict has them all.
     try:
-        with unwinding(KeyboardInterrupt), quiet:
+        with unwinding(KeyboardInterrupt), warnings.catch_warnings(action="ignore", category=VerdictWarning):
             fit = run()
     except UnsavedError as error:
         if not as_json:

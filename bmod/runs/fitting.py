@@ -29,6 +29,15 @@ class GenerationError(EvaluationError):
     fit: Fit
 
 
+class VerdictWarning(BmodWarning):
+    """A doubt that the fit's verdict has too."""
+
+
+def warn_of_doubts(fit: Fit, stacklevel: int) -> None:
+    for message in fit.warnings:
+        warnings.warn(message, VerdictWarning, stacklevel=stacklevel + 1)
+
+
 class Fitting:
     def __init__(self, subject: Subject, request: Request, threads: int | None, spent: float = 0) -> None:
         """A run that is resumed has already `spent` some seconds."""
@@ -60,8 +69,7 @@ class Fitting:
             error = GenerationError(f"{fault}\nThe draws are {where}, with NaN where that failed.")
             error.fit = fit
             raise error
-        for message in fit.warnings:
-            warnings.warn(message, BmodWarning, stacklevel=3)
+        warn_of_doubts(fit, stacklevel=3)
         return fit
 
     def alone(self) -> Fit:

@@ -36,7 +36,7 @@ from bmod.sampling.workers import usable_cores
 from bmod.target import Engine
 
 from . import keeping
-from .fitting import Fitting
+from .fitting import Fitting, warn_of_doubts
 from .keeping import Output, Place
 from .request import Request
 from .reuse import SharedCode
@@ -106,8 +106,7 @@ def sample_by(
             tasks = _tasks(fitter.split, batched=executor is not None)
             gathering.take(partial(spread, fitter, tasks, executor, threads), refresh)
         place.finish(fit := gathering.combined())
-    for message in fit.warnings:
-        warnings.warn(message, BmodWarning, stacklevel=2)
+    warn_of_doubts(fit, stacklevel=2)
     return fit
 
 

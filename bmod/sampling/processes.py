@@ -4,10 +4,19 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
+from typing import Any
+
+
+class _Pool(ProcessPoolExecutor):
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        """No task can be cancelled: Python 3.11 would print a traceback for it when the workers end."""
+        future = super().submit(function, *arguments, **keywords)
+        future.cancel = lambda: False  # type: ignore[method-assign]
+        return future
 
 
 @contextmanager
@@ -15,7 +24,7 @@ def local_workers(count: int) -> Iterator[ProcessPoolExecutor]:
     """They end with the block or with this process, even in the middle of a task."""
     context = multiprocessing.get_context("spawn")
     theirs, ours = context.Pipe(duplex=False)
-    with ProcessPoolExecutor(count, context, _follow, (theirs,)) as pool, theirs:
+    with _Pool(count, context, _follow, (theirs,)) as pool, theirs:
         try:
             yield pool
         except BaseException:

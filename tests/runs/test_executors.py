@@ -1,15 +1,16 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import make_dataclass
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from running import assert_same_draws
+from running import NONE, assert_same_draws
 
 import bmod
 from bmod.cli import cli
@@ -17,7 +18,6 @@ from bmod.plugins import Approximated, Backend, Batch
 from bmod.sampling import spread
 from bmod.sampling.processes import local_workers
 
-NONE = make_dataclass("Options", [])
 SETTINGS = {"chains": 2, "draws": 60, "warmup": 70, "seed": 1, "progress": False}
 
 
@@ -51,32 +51,47 @@ def fragile(marker):
     return Backend("walk", "", NONE, Walk, gradient=False)
 
 
-def test_a_dask_cluster_gives_the_same_draws_though_a_worker_is_killed(files, schools):
-    """One test, since a cluster is slow to start."""
+@contextmanager
+def two_workers(folder):
+    """A scheduler and worker processes on loopback. Nothing restarts a worker, and nothing times out."""
+    import dask
     from distributed import Client, LocalCluster
 
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    flags = "--no-nanny --nthreads 1 --memory-limit 0 --host 127.0.0.1 --dashboard-address 127.0.0.1:0 --no-dashboard"
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set({"distributed.comm.timeouts.connect": "600s"}))
+        cluster = stack.enter_context(
+            LocalCluster(n_workers=0, scheduler_kwargs={"dashboard": False}, **local)
+        )
+        command = [
+            sys.executable,
+            "-m",
+            "distributed.cli.dask_worker",
+            cluster.scheduler_address,
+            *flags.split(),
+        ]
+        patient = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "600s"}
+        for _ in range(2):
+            worker = subprocess.Popen([*command, "--local-directory", folder], env=patient)
+            stack.callback(worker.wait)
+            stack.callback(worker.kill)
+        yield stack.enter_context(Client(cluster, set_as_default=False))
+
+
+def test_a_dask_cluster_gives_the_same_draws_though_a_worker_is_killed(files, schools, monkeypatch):
+    """One test, since a cluster is slow to start."""
+    monkeypatch.setattr("bmod.sampling.remote._CONNECT_SECONDS", 600)
     Path("g.csv").write_text("site,y\na,1\na,2\nb,5\n")
     Path("g.bmod").write_text("data y\nmu ~ normal(0, 9)\ny ~ normal(mu, 1)")
-    backend, loopback = fragile(files / "died"), "127.0.0.1:0"
+    backend = fragile(files / "died")
     expected = schools.sample(backend, **SETTINGS), schools.sample(**SETTINGS)
     groups = bmod.sample_by("g.bmod", "g.csv", "site", **SETTINGS)
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=loopback,
-            worker_dashboard_address=loopback,
-            scheduler_kwargs={"dashboard": False},
-            local_directory=str(files),
-            memory_limit=0,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
+    with two_workers(files) as client:
         assert_same_draws(schools.sample(backend, executor=client, **SETTINGS), expected[0])
         assert Path("died").exists()
         assert_same_draws(bmod.sample_by("g.bmod", "g.csv", "site", executor=client, **SETTINGS), groups)
-        flags = f"--cluster {cluster.scheduler_address} --json"
+        flags = f"--cluster {client.scheduler.address} --json"
         done = CliRunner().invoke(cli, f"sample m.stan --chains 2 --draws 60 --warmup 70 --seed 1 {flags}")
 
     assert_same_draws(fit := bmod.open_fit(json.loads(done.stdout)["output"]), expected[1])

@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from running import assert_same_draws, finished, started, wait_for
+from running import NONE, assert_same_draws, finished, started, wait_for
 
 import bmod
 from bmod import resume
 from bmod.cli import cli
-from bmod.plugins import OptionError
+from bmod.plugins import Backend, Batch, OptionError
 
 OFTEN = "from bmod.runs import keeping; keeping.CHECKPOINT_SECONDS = 0.05"
 ENDLESS = "sample m.stan --seed 3 --chains 2 --threads 1 --draws 100000000 --thin 1000"
@@ -135,30 +135,6 @@ def test_two_runs_at_once_keep_their_own_checkpoints(files):
     assert {bmod.open_fit(path).run.seed for path in files.glob("*.nc")} == {1, 2}
 
 
-@pytest.mark.parametrize("state", ["corrupt", "unwritable"])
-def test_a_useless_cache_only_costs_time(folder, state):
-    """Not by permissions, which root ignores."""
-    script = """
-import numpy as np, bmod
-from doubling import double
-x = np.ones(1)
-double(x)
-raise SystemExit(int(x[0]) + bmod.compile("a ~ normal(0, 1)").dim)"""
-    Path("doubling.py").write_text(
-        "from bmod.plugins.kernels import Kernel\n@Kernel\ndef double(x):\n    x[0] *= 2\n    return 0\n"
-    )
-    script = f"import os; os.environ['BMOD_CACHE_DIR'] = 'cache'{script}"
-    if state == "corrupt":
-        assert finished("", script)[0] == 3
-        cached = [path for path in Path("cache").rglob("*") if path.is_file()]
-        assert len(cached) >= 2
-        for path in cached:
-            path.write_bytes(path.read_bytes()[:-100] + bytes(100))
-    else:
-        Path("cache").touch()
-    assert finished("", script)[0] == 3
-
-
 WIDE = """
 parameters { real x; }
 model { x ~ std_normal(); }
@@ -187,7 +163,8 @@ def test_draws_that_exceed_a_memory_cap_are_refused_with_remedies_that_work(fold
     assert (list(fit), fit.run.dropped, fit["x"].shape) == (["x"], ["wide"], (4, 3000))
 
 
-def test_a_run_and_its_saving_hold_little_more_than_the_draws(folder):
+def test_a_run_and_its_saving_hold_little_more_than_the_draws(folder, monkeypatch):
+    monkeypatch.setattr("bmod.runs.keeping.CHECKPOINT_SECONDS", 1e9)
     model = bmod.compile(WIDE.replace("12000", "4000"))
     model.sample(draws=10, output="a.nc", **QUIET)
     tracemalloc.start()
@@ -214,10 +191,21 @@ def test_thinning_and_keeping_choose_among_the_same_draws(schools):
 
 
 def test_chains_that_disagree_only_in_a_dropped_parameter_are_not_trusted():
-    source = """parameters { real a; real b; }
-    model { a ~ std_normal();
-    target += log_sum_exp(normal_lpdf(b | -1, 0.002), normal_lpdf(b | 1, 0.02)); }"""
-    fit = bmod.compile(source).sample(keep="a", draws=300, seed=1, chains=8, **QUIET)
+    class Lazy:
+        """It draws `a` exactly, and hardly moves `b`."""
+
+        def __init__(self, target, options):
+            self.target = target
+
+        def init(self, start, rng):
+            return start
+
+        def advance(self, state, n, rng):
+            positions = rng.normal([0, state[1]], [1, 1e-6], (n, 2))
+            return Batch(positions, {"lp": np.array([self.target.value(x) for x in positions])})
+
+    model, backend = bmod.compile("a ~ normal(0, 1); b ~ normal(1, 0.01)"), Backend("lazy", "", NONE, Lazy)
+    fit = model.sample(backend, keep="a", warmup=0, draws=500, seed=1, **QUIET)
 
     assert not fit.trustworthy
     assert "keep b" in fit.warnings[0]

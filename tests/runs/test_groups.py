@@ -65,12 +65,13 @@ def test_a_groups_draws_depend_on_neither_the_others_nor_the_threads(table):
 
 
 def test_failing_groups_are_reported_by_their_rows_and_spare_the_rest(table):
-    Path("m.csv").write_text("site,y\na,oops\na,1\nb,1\nc,2\nb,2.5\nc,-1\nd,\ne,3\n")
+    Path("m.csv").write_text("site,y\na,oops\na,1\nb,1\nc,2\nb,2.5\nc,-1\nd,\nB,3\n")
     done = CliRunner().invoke(cli, "sample m.stan --data m.csv --data scale.json --by site --json --keep mu")
     result = json.loads(done.stdout)
 
     assert done.exit_code == 3
-    assert list(result["summary"]) == ["mu[b]", "mu[e]"]
+    assert list(result["summary"]) == ["mu[B]", "mu[b]"]
+    assert "They are two labels" in done.stderr
     assert "row 2, column 'y' of m.csv is 'oops', not a number" in result["failed"]["a"]
     assert "row 7, column 'y' of m.csv" in result["failed"]["c"]
     assert "row 8, column 'y' of m.csv is missing" in result["failed"]["d"]
@@ -121,11 +122,11 @@ def test_mistakes_are_refused_before_any_fit(table, data, settings, message):
 
 
 def test_a_stopped_run_keeps_its_groups_and_leaves_no_worker(table):
-    """The last group never ends, in one of the worker processes."""
+    """The later groups never end: some in the worker processes, and some waiting for them."""
     Path("m.stan").write_text(
         MEAN.replace("model {", "model { real z = mu; while (y[1] > 99 && z < 9) z = sin(z); target += z;")
     )
-    Path("m.csv").write_text("site,y\na,1\nb,2\nc,100\n")
+    Path("m.csv").write_text("site,y\na,1\nb,2\n" + "".join(f"c{k},100\n" for k in range(10)))
     before = """
 from bmod.runs import groups, keeping
 keeping.CHECKPOINT_SECONDS, groups._WORTH_PROCESSES, groups._SAVING_SHARE = 0, 1, 1e9"""
@@ -144,4 +145,4 @@ keeping.CHECKPOINT_SECONDS, groups._WORTH_PROCESSES, groups._SAVING_SHARE = 0, 1
 
     assert (process.returncode, "Traceback" in errors) == (130, False)
     assert "Saved the first 2 groups as a.nc" in errors
-    assert "stopped after 2 of 3 groups" in bmod.open_fit("a.nc").warnings[0]
+    assert "stopped after 2 of 12 groups" in bmod.open_fit("a.nc").warnings[0]

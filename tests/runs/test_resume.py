@@ -1,5 +1,6 @@
 import math
 import os
+import threading
 from dataclasses import dataclass, make_dataclass
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import arviz
 import h5py
 import numpy as np
 import pytest
-from running import assert_same_draws
+from running import NONE, assert_same_draws
 
 import bmod
 from bmod import resume
@@ -24,12 +25,14 @@ def moves(monkeypatch):
     monkeypatch.setattr("bmod.sampling.journal._COST_SHARE", math.inf)
     monkeypatch.setattr("bmod.sampling.chains._UNRECORDED_SECONDS", -1)
     counter, move = make_dataclass("Counter", ["count", "limit"])(0, math.inf), chains.move
+    lock = threading.Lock()
 
     def counted(chain, n, *others):
         if counter.count >= counter.limit:
             counter.limit = math.inf
             raise KeyboardInterrupt
-        counter.count += n
+        with lock:
+            counter.count += n
         return move(chain, n, *others)
 
     monkeypatch.setattr(chains, "move", counted)
@@ -76,7 +79,7 @@ class Opaque(Walk):
         return state
 
 
-WALK, OPAQUE = (Backend(kind.__name__, "", make_dataclass("Options", []), kind) for kind in (Walk, Opaque))
+WALK, OPAQUE = (Backend(kind.__name__, "", NONE, kind) for kind in (Walk, Opaque))
 
 
 @pytest.mark.parametrize("backend", ["nuts", "hmc", "mh", WALK])
