@@ -50,12 +50,13 @@ def in_order(likelihood: Likelihood, sites: Mapping[typed.Symbol, list[Site]]) -
 def _refuse_feedback(likelihood: Likelihood, site: Site) -> None:
     """An element may depend on earlier ones, but not by way of a variable that is computed beforehand.
 
-    A scalar, such as the outcome's standard deviation, counts as a constant.
+    A statistic, such as the outcome's standard deviation, counts as a constant.
     """
     between = {
         symbol
         for symbol in likelihood.behind([site.term]) - {site.subject}
-        if symbol.type.rank and site.subject in likelihood.dependence.behind([symbol])
+        if site.subject in likelihood.dependence.behind([symbol])
+        if symbol.type.rank and not likelihood.is_statistic(symbol, site.subject)
     }
     for statement in likelihood.program.transformed_data + likelihood.body if between else ():
         nodes = list(walk([statement]))
