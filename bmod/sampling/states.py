@@ -91,7 +91,8 @@ def _members(node: Any) -> dict[Any, Any]:
         return dict(enumerate(node))
     if type(node) is dict and all(map(_is_plain, node)):
         return dict(node)
-    if hasattr(node, "__dict__") and (type(node) is SimpleNamespace or type(node).__new__ is object.__new__):
+    kind: Any = type(node)
+    if hasattr(node, "__dict__") and (kind is SimpleNamespace or kind.__new__ is object.__new__):
         return dict(vars(node))
     if dataclasses.is_dataclass(node) and not isinstance(node, type):
         return {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}

@@ -58,7 +58,8 @@ def two_workers(folder):
     from distributed import Client, LocalCluster
 
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    flags = "--no-nanny --nthreads 1 --memory-limit 0 --host 127.0.0.1 --dashboard-address 127.0.0.1:0 --no-dashboard"
+    flags = "--no-nanny --nthreads 1 --memory-limit 0 --no-dashboard"
+    flags += " --host 127.0.0.1 --dashboard-address 127.0.0.1:0"
     with ExitStack() as stack:
         stack.enter_context(dask.config.set({"distributed.comm.timeouts.connect": "600s"}))
         cluster = stack.enter_context(
