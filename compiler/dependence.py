@@ -47,11 +47,13 @@ class Dependence:
                     pending += parts(node)
         return found
 
-    def behind(self, symbols: Iterable[typed.Symbol]) -> set[typed.Symbol]:
-        """The variables, and all that decide their values."""
+    def behind(
+        self, symbols: Iterable[typed.Symbol], fixed: Set[typed.Symbol] = frozenset()
+    ) -> set[typed.Symbol]:
+        """The variables, and all that decide their values, with the `fixed` ones as constants."""
         found, pending = set(), list(symbols)
         while pending:
-            if (symbol := pending.pop()) not in found:
+            if (symbol := pending.pop()) not in found and symbol not in fixed:
                 found.add(symbol)
                 pending += self._sources[symbol]
         return found

@@ -84,12 +84,15 @@ class Likelihood:
         """Those, and all that decide their values."""
         return self.dependence.behind(symbol for term in terms for symbol in self.inputs(term))
 
-    def is_statistic(self, symbol: typed.Symbol, subject: typed.Symbol) -> bool:
-        """Whether it is transformed data whose size has nothing to do with the rows of `subject`."""
-        nodes = (node for node in self.program.transformed_data if isinstance(node, typed.Declaration))
-        sizes = next((node.sizes for node in nodes if node.symbol is symbol), None)
-        named = {node.symbol for node in walk(sizes or ()) if isinstance(node, typed.Variable)}
-        return sizes is not None and named.isdisjoint([subject, self._sizes.get(subject)])
+    def statistics(self, subject: typed.Symbol) -> set[typed.Symbol]:
+        """The transformed data whose sizes have nothing to do with the rows of `subject`."""
+        rows = subject, self._sizes.get(subject)
+        return {
+            node.symbol
+            for node in self.program.transformed_data
+            if isinstance(node, typed.Declaration)
+            if not any(isinstance(each, typed.Variable) and each.symbol in rows for each in walk(node.sizes))
+        } - {subject}
 
     def row_count(self, outcome: Outcome) -> typed.Symbol | None:
         """The variable of the data that is the outcome's first size."""

@@ -52,11 +52,11 @@ def _refuse_feedback(likelihood: Likelihood, site: Site) -> None:
 
     A statistic, such as the outcome's standard deviation, counts as a constant.
     """
+    statistics, behind = likelihood.statistics(site.subject), likelihood.dependence.behind
     between = {
         symbol
-        for symbol in likelihood.behind([site.term]) - {site.subject}
-        if site.subject in likelihood.dependence.behind([symbol])
-        if symbol.type.rank and not likelihood.is_statistic(symbol, site.subject)
+        for symbol in behind(likelihood.inputs(site.term), statistics) - {site.subject}
+        if symbol.type.rank and site.subject in behind([symbol], statistics)
     }
     for statement in likelihood.program.transformed_data + likelihood.body if between else ():
         nodes = list(walk([statement]))

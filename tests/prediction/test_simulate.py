@@ -76,6 +76,12 @@ def test_an_outcome_that_predicts_another_is_simulated_first():
     assert follows(found["y"][:, 0] - found["x"][:, 0], stats.norm(0, 0.1))
 
 
+def test_a_statistic_of_the_outcome_is_a_constant():
+    source = """data { int N; vector[N] y; } transformed data { real centre = mean(y); } parameters { real a; }
+    model { vector[N] mu = rep_vector(centre + a, N); a ~ normal(0, 3); y ~ normal(mu, 4); }"""
+    assert follows(simulated(source, y=[10, 30])["y"][:, 1], stats.norm(20, 5))
+
+
 def test_discrete_unknowns_are_drawn():
     found = simulated("data y; p ~ beta(1, 3); z[row] ~ bernoulli(p); y ~ normal(100 * z, 1)", y=[0, 0, 0])
     assert found["z"].dtype == np.int64
