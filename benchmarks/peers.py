@@ -114,7 +114,7 @@ TOOLS = {"bmod": with_bmod, "CmdStan": with_cmdstan, "PyMC": with_pymc, "NumPyro
 
 
 def measure(run, unconstrained):
-    """The median over the seeds of the least bulk or tail ESS for each second, and the figures of the last."""
+    """The median over the seeds of the least bulk or tail ESS for each second, and the last figures."""
     rates = []
     for draws, seconds in map(run, SEEDS):
         figures = diagnose(np.dstack(unconstrained(draws)))

@@ -51,7 +51,7 @@ def rescue(chains: list[Chain], standings: list[Standing], lost: list[int]) -> N
 def new_scout(target: Target, chain: Chain, rng: Generator) -> Chain:
     """A chain from a fresh start, or from where `chain` is if none turns up."""
     try:
-        start = starting_point(target, rng, 4)
+        start = starting_point(target, rng)
     except BmodError:
         start = chain.position
     scout = new_chain(target, start, chain.step["target"][0])

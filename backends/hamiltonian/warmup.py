@@ -47,6 +47,10 @@ class _Review(NamedTuple):
         return self.lost or self.climbing
 
 
+def _any_climbs(standings: list[Standing]) -> bool:
+    return any(standing.climb > NEGLIGIBLE for standing in standings)
+
+
 class Warmup:
     def __init__(
         self,
@@ -94,7 +98,7 @@ class Warmup:
             if lost and turn < _FREE_OPENINGS:
                 continue
             rescue(self._chains.states, standings, lost)
-            if not any(standing.climb > NEGLIGIBLE for standing in standings):
+            if not _any_climbs(standings):
                 break
         self._refit(standings, length // 2)
 
@@ -109,7 +113,7 @@ class Warmup:
     def _scout(self, length: int, budget: float) -> bool:
         """Sends in parties of fresh chains. Returns whether the chains move to a region that one found."""
         states, chains = self._chains.states, self._chains.states[:]
-        standings, agreeing, has_modes = standings_of(chains, length // 2), 0, False
+        standings, agreeing, has_modes = standings_of(chains, length // 2), 0, self._total("rescues") > 0
         # Seeded by where the chains are, which the run's seed alone decides.
         rng = np.random.default_rng(chains[0].position.view(np.uint64))
         for _ in range(_MOST_PARTIES):
@@ -117,7 +121,8 @@ class Warmup:
             for turn in range(_FREE_OPENINGS):
                 self._stage(OPENING, length, _OPENING_DEPTH + (turn > 0))
                 together = standings + standings_of(states, length // 2)
-                if not (lost := lost_chains(together, patient=False)):
+                lost = lost_chains(together, patient=False)
+                if not (lost or _any_climbs(together)):
                     break
             chains[0].tally["evaluations"] += (spent := self._total("evaluations"))
             has_modes = has_modes or bool(lost_chains(together, patient=True))
@@ -194,7 +199,7 @@ class Warmup:
         standings = standings_of(self._chains.states, count)
         if lost := lost_chains(standings, patient):
             rescue(self._chains.states, standings, lost)
-        return _Review(standings, bool(lost), any(standing.climb > NEGLIGIBLE for standing in standings))
+        return _Review(standings, bool(lost), _any_climbs(standings))
 
     def _refit(self, standings: list[Standing], count: int) -> None:
         """Gives each company of chains the metric that suits their last `count` draws."""
