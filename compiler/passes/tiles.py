@@ -1,7 +1,6 @@
-"""Works through a tall matrix times a vector a tile of rows at a time.
+"""Joins a tall matrix times a vector to the likelihood that it feeds, a tile of rows at a time.
 
-Threads can then share the tiles. Where the product only feeds a likelihood, that joins the same loop, so the
-reverse sweep finds each tile still in the cache and the matrix is fetched once for a gradient, not twice.
+The reverse sweep then finds each tile still in the cache, so a gradient fetches the matrix once, not twice.
 """
 
 from collections.abc import Mapping
@@ -15,29 +14,33 @@ from ..ir.values import Buffer, Const, Expr
 from .simplify import simplify
 
 _ROWS = 512
+_LONG_ROWS = 4096  # Long runs are fetched faster, where no tile would be found in the second cache again.
+_WIDE = 128  # Columns, of which a tile fills that cache.
+_FEWEST_TILES = 8
 _COLUMNS = 6  # At a time. In the reverse sweep each has a sum, and these must fit in the registers.
 
 
 def tile_products(block: ir.Block, target: Buffer) -> ir.Block:
     """The sizes of the block's own buffers must be constants."""
-    products = [each for each in block if isinstance(each, ir.Primitive) and _is_tall(each)]
-    readers = {product: _only_reader(product, block, target) for product in products}
+    tall = (each for each in block if isinstance(each, ir.Primitive) and _is_tall(each))
+    readers = {product: reader for product in tall if (reader := _only_reader(product, block, target))}
 
     def change(statement: ir.Statement) -> ir.Block:
-        if isinstance(statement, ir.Primitive) and statement in readers:
-            return () if readers[statement] else _tiled([statement], _copy(statement.output))
-        if joining := [product for product in products if readers[product] is statement]:
-            assert isinstance(statement, ir.For)
-            return _tiled(joining, statement)
-        return (statement,)
+        if joining := [product for product, reader in readers.items() if reader is statement]:
+            return _tiled(joining, readers[joining[0]])
+        return () if statement in readers else (statement,)
 
     return tuple(new for each in block for new in change(each))
+
+
+def _tile(call: ir.Primitive) -> int:
+    return _ROWS if call.inputs[-1].shape[1].high <= _WIDE else _LONG_ROWS
 
 
 def _is_tall(call: ir.Primitive) -> bool:
     columns, rows = call.output.shape
     is_plain = call.name == "matmul" and not any(call.transposed) and columns == Const(1)
-    return is_plain and isinstance(rows, Const) and rows.value >= 2 * _ROWS
+    return is_plain and isinstance(rows, Const) and rows.value >= _FEWEST_TILES * _tile(call)
 
 
 def _only_reader(product: ir.Primitive, block: ir.Block, target: Buffer) -> ir.For | None:
@@ -55,18 +58,9 @@ def _only_reader(product: ir.Primitive, block: ir.Block, target: Buffer) -> ir.F
     return None
 
 
-def _copy(output: Buffer) -> ir.For:
-    """Once its load is from a tile, this loop fills the output."""
-    with building() as block:
-        for i in loop(output.shape[1]):
-            output[0, i] = output[0, i]
-    assert isinstance(block[0], ir.For)
-    return block[0]
-
-
 def _tiled(products: list[ir.Primitive], reader: ir.For) -> ir.Block:
     with building() as result:
-        for start, length in stretches(reader.counter.count, _ROWS):
+        for start, length in stretches(reader.counter.count, max(map(_tile, products))):
             parts = {product.output: _part(product, start, length) for product in products}
             for i in loop(length):
                 emit(*simplify(_reading(reader.body, parts, i), {reader.counter: start + i}))
@@ -74,7 +68,7 @@ def _tiled(products: list[ir.Primitive], reader: ir.For) -> ir.Block:
 
 
 def _part(product: ir.Primitive, start: Expr, length: Expr) -> Buffer:
-    (matrix, vector), part = product.inputs, allocate("tile", float, (_ROWS,), 0)
+    (matrix, vector), part = product.inputs, allocate("tile", float, (int(length.high),), 0)
     for columns in groups(vector.shape[1], _COLUMNS):
         for i in loop(length):
             part.add(sum((matrix[k, start + i] * vector[0, k] for k in columns), Const(0.0)), i)

@@ -18,7 +18,7 @@ from bmod.compiler import pipeline
 from bmod.compiler.autodiff import tape
 from bmod.compiler.engines.native import context, jit
 from bmod.compiler.ir import statements as ir
-from bmod.compiler.passes import threads
+from bmod.compiler.passes import threads, tiles
 from bmod.grammar.errors import EvaluationError
 
 REGRESSION = """
@@ -91,14 +91,14 @@ def test_a_tall_regression_is_split_and_has_its_closed_form(columns):
         "y ~ cauchy(tanh(X * b[1]) * a, 1);",
     ],
 )
-def test_tall_products_are_taken_in_tiles(body):
+def test_tall_products_agree_with_the_reference(body):
     rng = np.random.default_rng(0)
     text = "data { int N; matrix[N, 40] X; vector[N] y; } parameters { vector[40] a; vector[40] b; }"
     model = compiled(
-        f"{text} model {{ {body} }}", N=1301, X=rng.normal(size=(1301, 40)), y=rng.normal(size=1301)
+        f"{text} model {{ {body} }}", N=701, X=rng.normal(size=(701, 40)), y=rng.normal(size=701)
     )
     x = rng.normal(size=80) / 10
-    with tiny_blocks():
+    with tiny_blocks(), mock.patch.object(tiles, "_ROWS", 72):
         found = same_on_any_threads(model.native(), x)
     np.testing.assert_allclose(np.hstack(found), np.hstack(autograd.value_and_grad(model.log_joint)(x)), 1e-8)
 
