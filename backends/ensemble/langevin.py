@@ -43,7 +43,8 @@ class Langevin:
             for _ in range(length):
                 swarm.step(rng)
             steps, (memory, drift) = steps + length, _changes(before, swarm.traits())
-            if is_settled := memory < _MEMORY + chance and drift < _DRIFT + chance:
+            is_settled = memory < max(_MEMORY, 1.5 * chance) and drift < _DRIFT + chance
+            if is_settled and steps > length:  # The first round is too short to show a slow drift.
                 break
 
         doubts = [*missed_regions(found)]

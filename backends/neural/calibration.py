@@ -19,6 +19,7 @@ from .scores import Fold
 
 _PRIOR_SD = 0.5  # Of a logarithmic gain, and of a shift.
 _WORTHWHILE = 2  # A gain in the log density, as from an estimate two standard errors from zero.
+_LEAST_SHIFT = 3  # Of another parameter, in the members' standard deviations.
 _TOLERANCE, _MOST_STEPS = 0.05, 40
 
 
@@ -79,8 +80,9 @@ def calibrated(target: Target, task: tuple[Sequence[Fold], Array | None]) -> Cal
         *_, top = ascend(
             objective, blank.theta if start is None else start * ~is_other, _TOLERANCE, _MOST_STEPS
         )
-        theta, scores = top.x, scored(top.x)
-        for k in np.flatnonzero(~is_other & (theta != 0)):  # One that gains little would add only noise.
+        theta = np.where(is_other & (np.abs(top.x) < _LEAST_SHIFT), 0, top.x)
+        scores = scored(theta)
+        for k in np.flatnonzero(theta):  # One that gains little would add only noise.
             without = scored(simpler := np.where(np.arange(len(theta)) == k, 0, theta))
             if without.sum() > scores.sum() - _WORTHWHILE:
                 theta, scores = simpler, without

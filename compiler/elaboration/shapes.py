@@ -49,6 +49,9 @@ def _by_name(name: str, arguments: Sequence[Value], result: Type) -> Sequence[Ax
         return [*other, *first.axes] if first.type.base == "row_vector" else [*first.axes, *other]
     if name in ("to_matrix", "rep_matrix") and sizes:
         return sizes[:2]
+    if name.startswith(("rows_dot", "columns_dot")) and first.rank == 1:
+        is_along = name.startswith("rows") == first.type.base.removeprefix("complex_").startswith("vector")
+        return first.axes if is_along else [Axis(ast.Number(first.span, "1"), 1)]
     if name == "rep_array":
         return [*sizes, *first.axes]
     if name in ("to_vector", "to_row_vector", "to_array_1d") and first.rank == 2:

@@ -27,7 +27,7 @@ def test_both_parts_of_a_conjugate_regression_match_the_closed_form():
 
 def test_members_that_cannot_cross_a_funnel_are_doubted():
     model = bmod.compile("v ~ normal(0, 3)\nvector[20] x ~ normal(0, exp(v))")
-    fit = model.sample("ensemble", members=200, seed=1, progress=False)
+    fit = model.sample("ensemble", seed=1, progress=False)
 
     assert not fit.trustworthy
     assert any("not settled" in warning for warning in fit.warnings)
