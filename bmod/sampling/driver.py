@@ -87,15 +87,16 @@ def run(
                 keeper.watch(made[0])
             redraw()
 
+        waiting = refresh if keeper or progress else None
         try:
-            draws = workers.conduct(begin, refresh)
+            draws = workers.conduct(begin, waiting)
             most = (
                 room // memory.draw_size(work.outputs.kept, plan.chains) // 2
             )  # Growing takes a second copy.
             while draws.markov and (total := min(wanted(draws), most)) > draws.count:
                 del draws  # Its arrays are about to be replaced.
                 with one_blas_thread():
-                    draws = workers.conduct(lambda _: made[0].draw(total), refresh)
+                    draws = workers.conduct(lambda _: made[0].draw(total), waiting)
         except BaseException:
             if made and keeper:
                 keeper.watch(made[0])

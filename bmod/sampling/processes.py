@@ -1,5 +1,6 @@
 """Worker processes on this machine, for work that is too much Python for threads to share."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -9,6 +10,8 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
+
+_GC_THRESHOLDS = 20_000, 10, 10  # Imports and fits make many objects, and little garbage.
 
 
 class _Pool(ProcessPoolExecutor):
@@ -39,5 +42,6 @@ def _follow(parent: Connection) -> None:
             parent.recv_bytes()
         os._exit(1)
 
+    gc.set_threshold(*_GC_THRESHOLDS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # A terminal sends it to all, and the parent answers it.
     threading.Thread(target=leave_with_it, daemon=True).start()

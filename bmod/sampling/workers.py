@@ -38,11 +38,13 @@ class Workers:
         self._stopped = False
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
 
-    def conduct(self, work: Callable[["Workers"], R], refresh: Callable[[], None]) -> R:
+    def conduct(self, work: Callable[["Workers"], R], refresh: Callable[[], None] | None) -> R:
         """The result of `work`, calling `refresh` while waiting. Any exception stops every thread."""
+        if not refresh and self.count == 1 and threading.current_thread() is not threading.main_thread():
+            return work(self)  # There is nothing to show, and no Ctrl-C to answer.
         # One more thread for the work itself, which sleeps during `map`.
         with self._running(self.count + 1 if self.count > 1 else 1):
-            return _awaited(self._submit(partial(work, self)), refresh)
+            return _awaited(self._submit(partial(work, self)), refresh or (lambda: None))
 
     def stream(
         self, function: Callable[[T], R], items: Iterable[T], refresh: Callable[[], None]

@@ -29,14 +29,14 @@ def flatten(value: object, words: list[int]) -> Layout:
         words += ctypes.c_size_t.from_address(id(value) + _DATA_FIELD).value, *value.shape
         return _array_layout(value.dtype, value.ndim)
     if isinstance(value, tuple):
-        return Layout(type(value), members=tuple([flatten(member, words) for member in value]))
+        return Layout(type(value), None, 0, tuple([flatten(member, words) for member in value]))
     if isinstance(value, Generator):
         interface = value.bit_generator.ctypes
         # Not `ctypes.cast`, which would tie the function into a reference cycle.
         words += ctypes.c_size_t.from_buffer(interface.next_double).value, interface.state_address
         words += _normal_filler(), interface.bit_generator.value or 0
         return Layout(Generator)
-    if isinstance(value, Integral):
+    if isinstance(value, int | Integral):
         words.append(int(value))
         return Layout(int)
     raise TypeError(f"a kernel takes arrays, integers, generators and tuples of them, not {value!r}")
