@@ -1,7 +1,7 @@
 """One adjustment for all the members, fitted to the rows that each did not train on.
 
 A network fits its own rows too well, so it understates the noise and overstates its confidence. Each output
-is therefore scaled and shifted, which for classes is temperature scaling. Other parameters, such as a
+is therefore scaled and shifted, which for classes is like temperature scaling. Other parameters, such as a
 constant noise level, are shifted only where the held-out rows insist.
 """
 

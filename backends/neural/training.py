@@ -69,10 +69,13 @@ class Training:
             raise BmodError(error.message, error.span, "--backend nuts takes all the rows at once") from None
         start = Start(target, rng)
         observed = start.sample.rows[start.sample.log_likelihoods(start.x) != 0]  # A gap has no term.
-        size = math.ceil(_HELD_OUT * len(observed))
+        if not (size := math.ceil(_HELD_OUT * len(observed))):
+            raise BmodError(
+                "no row of the data has a likelihood to train on", hint="write 'y ~ normal(f, s)'"
+            )
         # Members that hold out the same rows are scored as a mixture. A few large groups are most like the
         # whole: calibrated one by one, members would count their spread twice.
-        count = max(min(max(math.ceil(_ENOUGH / max(size, 1)), 2), members // 2), 1)
+        count = max(min(max(math.ceil(_ENOUGH / size), 2), members // 2), 1)
         self._groups = np.array_split(np.arange(members), count)
         folds = [
             observed.take(k * size + np.arange(size), mode="wrap")
