@@ -77,8 +77,8 @@ def test_an_outcome_that_predicts_another_is_simulated_first():
 
 
 def test_a_statistic_of_the_outcome_is_a_constant():
-    source = """data { int N; vector[N] y; } transformed data { real centre = mean(y); } parameters { real a; }
-    model { vector[N] mu = rep_vector(centre + a, N); a ~ normal(0, 3); y ~ normal(mu, 4); }"""
+    source = """data { int N; vector[N] y; } transformed data { real m = mean(y); } parameters { real a; }
+    model { vector[N] mu = rep_vector(m + a, N); a ~ normal(0, 3); y ~ normal(mu, 4); }"""
     assert follows(simulated(source, y=[10, 30])["y"][:, 1], stats.norm(20, 5))
 
 
