@@ -127,7 +127,8 @@ def _first_word(node: Node) -> Word:
 
 
 def _joined(nodes: Sequence[Node], gap: Gap) -> list[Part]:
-    return [part for node in nodes for part in (gap, node)][1:]
+    parts: list[Part] = [part for node in nodes for part in (gap, node)]
+    return parts[1:]
 
 
 def _spaced(nodes: Sequence[Node]) -> list[Part]:
