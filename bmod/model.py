@@ -138,11 +138,11 @@ class Model:
         return model
 
     @cached_property
-    def _observed(self) -> "prediction.Subject":
+    def _observed(self) -> "prediction.KeptModel":
         from . import prediction
 
         subject, bound = self._subject, self._subject.bound
-        return prediction.Subject(subject.source, bound.arrays, bound.axes, bound.labels, subject.seed)
+        return prediction.KeptModel(subject.source, bound.arrays, bound.axes, bound.labels, subject.seed)
 
     def _point(self, x: ArrayLike) -> Array:
         self._check_shape(np.shape(x))

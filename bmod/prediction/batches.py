@@ -11,9 +11,9 @@ import numpy as np
 from bmod.compiler.observations import LEVELS, Measure, OnNewRows, Outcome, Pooling
 from bmod.grammar.errors import CompileError, DataError, EvaluationError
 
+from .kept_model import Arrays, KeptModel
 from .layout import Layout
 from .reading import Array, Reader, Rows
-from .subject import Arrays, Subject
 
 _IN_THE_BATCH = re.compile(r"element \[1\] of |(?<=\w)\[1\](?=')|, where \w+ is 1$")
 
@@ -30,7 +30,7 @@ class RowError(EvaluationError):
 class Measurer:
     """It pickles as its fields alone, so a worker compiles for itself."""
 
-    subject: Subject
+    model: KeptModel
     outcome: str
     measures: tuple[Measure, ...]
     draws: Arrays
@@ -47,7 +47,7 @@ class Measurer:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.subject, self.subject.observations.outcomes[self.outcome])
+        return Layout(self.model, self.model.observations.outcomes[self.outcome])
 
     @cached_property
     def needs(self) -> list[str]:
@@ -78,7 +78,7 @@ class Measurer:
         batch = {name: np.moveaxis(each, 0, layout.row_axis(name) or 0) for name, each in rows.values.items()}
         batch |= {name: self._grown[name].copy() for name in self.needs if name not in batch}
         for count in self.room:
-            old = int(self.subject.arrays[count])
+            old = int(self.model.arrays[count])
             coded = [name for name in batch if layout.recipes[name].count == count]
             codes = [batch[name].ravel() for name in coded if name in rows.values]
             codes += [each.ravel() for name, each in rows.by_label.items() if name in coded]
@@ -96,7 +96,7 @@ class Measurer:
     @cached_property
     def _grown(self) -> Arrays:
         """The fit's data with room for new labels, which start as copies of the last old one."""
-        layout, arrays = self.layout, dict(self.subject.arrays)
+        layout, arrays = self.layout, dict(self.model.arrays)
         more = {size: room for count, room in self.room.items() for size in layout.counts[count]}
         for name, sizes in layout.sizes.items():
             if name in more:
@@ -109,8 +109,8 @@ class Measurer:
 
     @cached_property
     def _compiled(self) -> OnNewRows:
-        observations = self.subject.observations
-        growth = self.layout.growth({count: int(self.subject.arrays[count]) for count in self.room})
+        observations = self.model.observations
+        growth = self.layout.growth({count: int(self.model.arrays[count]) for count in self.room})
         outcome = observations.outcomes[self.outcome]
         return observations.on_new_rows(
             outcome, self.measures, self._grown, growth, self.levels.shape[1], self.pooling
@@ -123,13 +123,13 @@ class Measurer:
         return evaluation.bind({**given, LEVELS: self.levels})
 
 
-def window(subject: Subject, outcome: Outcome, draws: Arrays, count: int) -> Callable[[slice], Array] | None:
+def window(model: KeptModel, outcome: Outcome, draws: Arrays, count: int) -> Callable[[slice], Array] | None:
     """The log density of some rows of the fit, taken as new rows. None if that would not be the same."""
-    measurer = Measurer(subject, outcome.name, ("log_density",), draws, np.arange(count))
+    measurer = Measurer(model, outcome.name, ("log_density",), draws, np.arange(count))
     try:
         if measurer.layout.is_latent or outcome.subject.type.rank > 1:
             return None
-        rows = Reader(measurer.layout, subject.sources).read(measurer.needs, measurer.layout.made_from)
+        rows = Reader(measurer.layout, model.sources).read(measurer.needs, measurer.layout.made_from)
     except (CompileError, DataError):
         return None
 

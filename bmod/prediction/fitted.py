@@ -18,54 +18,54 @@ from bmod.sampling import Executor, whole_number
 
 from .batches import window
 from .figures import collapsed
+from .kept_model import Arrays, KeptModel
 from .planning import evenly
 from .predictor import Predictor, Settings
 from .reading import Array
 from .results import Predictions
-from .subject import Arrays, Subject
 
 _MOST_AT_ONCE = 2**23  # Values.
 _MANY_ROWS = 20_000
 
 
 class Fitted:
-    def __init__(self, subject: Subject, variables: Arrays, shape: tuple[int, int], seed: int) -> None:
+    def __init__(self, model: KeptModel, variables: Arrays, shape: tuple[int, int], seed: int) -> None:
         """Each of the `variables` begins with the axes in `shape`: the chains and their draws."""
-        self.subject, self._shape, self._seed = subject, shape, seed
+        self.model, self._shape, self._seed = model, shape, seed
         self._variables = variables
         self._evaluation = cache(_compile)
-        self._windows: dict[tuple[Subject, Outcome, int], Callable[[slice], Array] | None] = {}
+        self._windows: dict[tuple[KeptModel, Outcome, int], Callable[[slice], Array] | None] = {}
 
     def measure(
         self, measure: Measure, rows: slice, draws: int | None, seed: int | None = None
     ) -> dict[str, Array]:
         """For each outcome, as (chain, draw, row, ...)."""
-        subject = self._suited(is_drawn=measure == "draw")
-        (chains, length), given = self._thinned(subject, draws)
+        model = self._suited(is_drawn=measure == "draw")
+        (chains, length), given = self._thinned(model, draws)
         rng = np.random.default_rng(self._seed if seed is None else whole_number("seed", seed, least=0))
         found = {}
-        for name, outcome in subject.observations.outcomes.items():
+        for name, outcome in model.observations.outcomes.items():
             values = (
-                self._by_window(subject, outcome, rows, chains * length, given)
+                self._by_window(model, outcome, rows, chains * length, given)
                 if measure == "log_density"
                 else None
             )
             if values is None:
                 values = _by_draws(
-                    self._evaluation(subject, outcome, measure), measure, rows, chains * length, given, rng
+                    self._evaluation(model, outcome, measure), measure, rows, chains * length, given, rng
                 )
             found[name] = values.reshape(chains, length, *values.shape[1:])
         return found
 
     def _by_window(
-        self, subject: Subject, outcome: Outcome, rows: slice, count: int, given: Arrays
+        self, model: KeptModel, outcome: Outcome, rows: slice, count: int, given: Arrays
     ) -> Array | None:
         """The log density of a few of very many rows, without the cost of the others, where that can be."""
-        key = subject, outcome, count
-        if rows == slice(None) or np.size(subject.arrays.get(outcome.subject.name, 0)) < _MANY_ROWS:
+        key = model, outcome, count
+        if rows == slice(None) or np.size(model.arrays.get(outcome.subject.name, 0)) < _MANY_ROWS:
             return None
         if key not in self._windows:
-            self._windows[key] = window(subject, outcome, given, count)
+            self._windows[key] = window(model, outcome, given, count)
         return (measure := self._windows[key]) and measure(rows)
 
     def predict(
@@ -80,38 +80,38 @@ class Fitted:
     ) -> Predictions:
         if review_above is not None and not (isinstance(review_above, Real) and review_above >= 0):
             raise OptionError(f"review_above must be a number, 0 or more, but is {review_above!r}")
-        symbols = [node.symbol for node in self.subject.analysed.program.data]
+        symbols = [node.symbol for node in self.model.analysed.program.data]
         sources = None if data is None else with_leaves(Sources(data, "the new data"), symbols)
-        shape, given = self._thinned(subject := self._suited(is_drawn=True), draws)
+        shape, given = self._thinned(model := self._suited(is_drawn=True), draws)
         seed = self._seed if seed is None else whole_number("seed", seed, least=0)
         settings, done, failed = Settings(review_above, seed, stretch, executor, threads), {}, {}
-        for name, outcome in subject.observations.outcomes.items():
+        for name, outcome in model.observations.outcomes.items():
             try:
-                done[name] = Predictor(subject, outcome, settings).predict(sources, given, math.prod(shape))
+                done[name] = Predictor(model, outcome, settings).predict(sources, given, math.prod(shape))
             except (CompileError, MissingDataError) as error:
                 failed[name] = error
         if not done:
             raise next(iter(failed.values()))
         for name, cause in failed.items():
             warnings.warn(f"'{name}' is not predicted: {cause}", BmodWarning, stacklevel=3)
-        return Predictions(done, sources or self.subject.sources)
+        return Predictions(done, sources or self.model.sources)
 
-    def _suited(self, is_drawn: bool) -> Subject:
+    def _suited(self, is_drawn: bool) -> KeptModel:
         """A discrete unknown stays summed out if each row has its own. If not, its draws are used."""
-        observations = self.subject.observations
+        observations = self.model.observations
         try:
             for outcome in observations.outcomes.values():
                 outcome.require_density()
                 if is_drawn:
                     observations.has_moments(outcome)
         except CompileError:
-            return self.subject.drawable
-        return self.subject
+            return self.model.drawable
+        return self.model
 
-    def _thinned(self, subject: Subject, draws: int | None) -> tuple[tuple[int, int], Arrays]:
+    def _thinned(self, model: KeptModel, draws: int | None) -> tuple[tuple[int, int], Arrays]:
         """About `draws` in all, evenly spaced in each chain, along one axis."""
         names, (chains, length) = (
-            [node.symbol.name for node in subject.analysed.program.parameters],
+            [node.symbol.name for node in model.analysed.program.parameters],
             self._shape,
         )
         if lacking := [name for name in names if name not in self._variables]:
@@ -124,8 +124,8 @@ class Fitted:
         return shape, {name: each.reshape(math.prod(shape), *each.shape[2:]) for name, each in arrays.items()}
 
 
-def _compile(subject: Subject, outcome: Outcome, measure: Measure) -> Evaluation:
-    return subject.observations.on_own_rows(outcome, [measure], subject.arrays)
+def _compile(model: KeptModel, outcome: Outcome, measure: Measure) -> Evaluation:
+    return model.observations.on_own_rows(outcome, [measure], model.arrays)
 
 
 def _by_draws(

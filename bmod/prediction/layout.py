@@ -9,37 +9,37 @@ from bmod.compiler.observations import Growth, Outcome
 from bmod.data.usage import Usage
 from bmod.grammar.errors import CompileError
 
-from .subject import Subject
+from .kept_model import KeptModel
 
 
 class Layout:
-    def __init__(self, subject: Subject, outcome: Outcome) -> None:
-        self.subject, self.outcome, program = subject, outcome, subject.analysed.program
+    def __init__(self, model: KeptModel, outcome: Outcome) -> None:
+        self.model, self.outcome, program = model, outcome, model.analysed.program
         self.symbols = {node.symbol.name: node.symbol for node in program.data}
         self.sizes = {node.symbol.name: list(map(_name, node.sizes)) for node in program.data}
-        if not (count := subject.observations.likelihood.row_count(outcome)):
+        if not (count := model.observations.likelihood.row_count(outcome)):
             hint = f"declare '{outcome.subject.name}' with a size from the data, such as N"
             message = f"new rows cannot be predicted: '{outcome.name}' has no rows"
             raise CompileError(
-                message, outcome.subject.span, hint if subject.analysed.recipes is None else None
+                message, outcome.subject.span, hint if model.analysed.recipes is None else None
             )
         self.rows, self.empty = {count.name}, set[str]()
-        if (recipes := subject.analysed.recipes) is None:
+        if (recipes := model.analysed.recipes) is None:
             self.recipes, self.counts = self._of_block_form(program)
         else:
             self.recipes = {name: recipes[name] for name in self.symbols if name in recipes}
             keys = (key for recipe in self.recipes.values() for key in (recipe, *recipe.by))
             self.counts = {key.count: [key.count] for key in keys if key.count in self.symbols}
-            self._add_other_counts(int(subject.arrays[count.name]))
+            self._add_other_counts(int(model.arrays[count.name]))
         # A parameter for each row is drawn afresh for a new one, and so is part of its noise.
-        parameters = subject.observations.parameters_of(outcome)
+        parameters = model.observations.parameters_of(outcome)
         self.is_latent = any(_name(size) in self.rows for node in parameters for size in node.sizes)
 
     @property
     def made_from(self) -> list[str]:
         """The variables of the data that hold the outcome's values."""
         dependence, sites = (
-            self.subject.observations.likelihood.dependence,
+            self.model.observations.likelihood.dependence,
             self.outcome.sites + self.outcome.factors,
         )
         behind = dependence.behind(dependence.mentions(site.outcome for site in sites))
@@ -66,12 +66,12 @@ class Layout:
             kind = self.recipes[size].kind if size in self.recipes else "numbers"
             if kind == "missing":
                 self.empty.add(size)
-            elif kind == "observed" or self.subject.arrays[size] == rows:
+            elif kind == "observed" or self.model.arrays[size] == rows:
                 self.rows.add(size)
 
     def _of_block_form(self, program: typed.Program) -> tuple[dict[str, Recipe], dict[str, list[str]]]:
         """Each count of labels stands for all the sizes that its indices select from."""
-        labels = self.subject.labels
+        labels = self.model.labels
         recipes = {
             name: Recipe("codes" if name in labels else "numbers", name, labels.get(name, ()))
             for name in self.symbols

@@ -9,9 +9,9 @@ import numpy as np
 from bmod.compiler.observations import Measure, Pooling
 
 from .batches import Measurer
+from .kept_model import Arrays
 from .layout import Layout
 from .reading import Array, Reader
-from .subject import Arrays
 
 _SAMPLES = 2000  # Behind an interval.
 _LEAST_DRAWS = 1000  # Of all the rows together.
@@ -31,7 +31,7 @@ class Planner:
     def batch(self) -> int:
         """Small enough for the processor's cache, unless that would waste more on the parameters."""
         layout = self.layout
-        width = math.prod(np.shape(layout.subject.arrays.get(layout.outcome.subject.name, ()))[1:])
+        width = math.prod(np.shape(layout.model.arrays.get(layout.outcome.subject.name, ()))[1:])
         parameters = sum(math.prod(each.shape[1:]) for each in self.draws.values())
         return max(1, min(max(_BATCH, parameters), _LARGEST_BATCH) // max(width, 1))
 
@@ -57,9 +57,9 @@ class Planner:
         for count, new in self.reader.new_labels.items():
             if new and count in layout.counts:
                 names = (name for name, recipe in layout.recipes.items() if recipe.count == count)
-                width = sum(math.prod(layout.subject.arrays[name].shape[1:]) for name in names)
+                width = sum(math.prod(layout.model.arrays[name].shape[1:]) for name in names)
                 room[count] = min(len(new), batch * width)
-        return Measurer(layout.subject, layout.outcome.name, measures, self.draws, chosen, room, **more)
+        return Measurer(layout.model, layout.outcome.name, measures, self.draws, chosen, room, **more)
 
 
 def evenly(count: int, most: int) -> Array:

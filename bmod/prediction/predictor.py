@@ -15,11 +15,11 @@ from bmod.sampling import Executor, spread
 from . import review
 from .batches import Measurer, RowError
 from .figures import figures
+from .kept_model import Arrays, KeptModel
 from .layout import Layout
 from .planning import Planner, evenly
 from .reading import Array, Reader, Rows
 from .results import Prediction
-from .subject import Arrays, Subject
 
 Figures = dict[str, Array]
 
@@ -37,9 +37,9 @@ class Settings:
 
 
 class Predictor:
-    def __init__(self, subject: Subject, outcome: Outcome, settings: Settings) -> None:
-        self._subject, self._outcome, self._settings = subject, outcome, settings
-        self._layout, laws = Layout(subject, outcome), subject.observations.laws(outcome)
+    def __init__(self, model: KeptModel, outcome: Outcome, settings: Settings) -> None:
+        self._model, self._outcome, self._settings = model, outcome, settings
+        self._layout, laws = Layout(model, outcome), model.observations.laws(outcome)
         self._first_class, *others = {law.first_class for law in laws} or {None}
         self._has_classes = self._first_class is not None and not others
         self._is_unordered = {law.family.startswith("categorical") for law in laws} == {True}
@@ -47,7 +47,7 @@ class Predictor:
     def predict(self, sources: Sources | None, draws: Arrays, count: int) -> Prediction:
         """`draws` has `count` values of each parameter. Without `sources`, the rows are those of the fit."""
         layout, settings = self._layout, self._settings
-        reader = Reader(layout, sources or self._subject.sources)
+        reader = Reader(layout, sources or self._model.sources)
         reader.find_new_labels()
         planner = Planner(layout, reader, draws, count)
         measurer = planner.for_figures(self._measures(reader))
@@ -87,7 +87,7 @@ class Predictor:
 
     def _measures(self, reader: Reader) -> tuple[Measure, ...]:
         wanted: dict[Measure, bool] = {
-            "moments": (has_moments := self._subject.observations.has_moments(self._outcome)),
+            "moments": (has_moments := self._model.observations.has_moments(self._outcome)),
             "draw": not has_moments,
             "spread": not self._has_classes,
             "log_density": all(map(reader.has, self._layout.made_from)),
@@ -107,7 +107,7 @@ class Predictor:
             raise EvaluationError(message, error.span, error.hint) from None
 
     def _usual_limit(self, measurer: Measurer, batch: int) -> float:
-        reader = Reader(self._layout, self._subject.sources)
+        reader = Reader(self._layout, self._model.sources)
         needs = [name for name in measurer.needs if self._layout.row_axis(name) is not None]
         rows = reader.read(needs, may_lack=needs)
         whole = np.flatnonzero(~rows.lacking(needs))

@@ -49,7 +49,7 @@ class Rows:
 
 class Reader:
     def __init__(self, layout: Layout, sources: Sources) -> None:
-        self._layout, self._arrays = layout, layout.subject.arrays
+        self._layout, self._arrays = layout, layout.model.arrays
         recipes = [key for recipe in layout.recipes.values() for key in (recipe, *recipe.by) if key.column]
         self._headers = {each.column for each in recipes}
         self.sources = joined(

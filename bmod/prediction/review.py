@@ -31,7 +31,7 @@ def new_labels(layout: Layout, reader: Reader, rows: Rows) -> Iterator[Flag]:
 def far_out(layout: Layout, rows: Rows, but: Collection[str]) -> Iterator[Flag]:
     """Draws can all agree where there is no data, as when every one puts a probability at 1."""
     for name, values in rows.values.items():
-        recipe, old = layout.recipes[name], layout.subject.arrays[name]
+        recipe, old = layout.recipes[name], layout.model.arrays[name]
         if recipe.kind == "numbers" and name not in but and old.size:
             old = np.moveaxis(old, layout.row_axis(name) or 0, 0)
             low, high = np.nanmin(old, axis=0), np.nanmax(old, axis=0)

@@ -17,7 +17,7 @@ from bmod.elements import Axes, fitting
 from bmod.grammar.errors import BmodError, CompileError, DataError, did_you_mean
 from bmod.sampling import whole_number
 
-from .subject import Arrays, Subject
+from .kept_model import Arrays, KeptModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +28,7 @@ class Simulation(Mapping[str, NDArray[Any]]):
     blocks: Mapping[str, str]
     axes: Mapping[str, Axes]
     outcomes: tuple[str, ...]
-    subject: Subject
+    model: KeptModel
     draws: int
     seed: int
     seconds: float
@@ -46,10 +46,10 @@ class Simulation(Mapping[str, NDArray[Any]]):
         return f"<bmod simulation of {', '.join(self)}>"
 
 
-def simulate(subject: Subject, draws: int, seed: int | None) -> Simulation:
+def simulate(model: KeptModel, draws: int, seed: int | None) -> Simulation:
     began, draws = time.perf_counter(), whole_number("draws", draws, least=1)
     seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, least=0)
-    drawable = subject.drawable
+    drawable = model.drawable
     evaluation, likelihood = drawable.observations.prior(drawable.arrays), drawable.observations.likelihood
     arrays = evaluation.run(draws, {}, np.random.default_rng(seed), retry=True)
     nodes = likelihood.program.parameters + likelihood.program.transformed_parameters
@@ -63,35 +63,33 @@ def simulate(subject: Subject, draws: int, seed: int | None) -> Simulation:
     axes = {name: drawable.axes.get(symbol.name, ()) for name, symbol in symbols.items()}
     axes = {name: fitting(each, arrays[name].shape[1:]) for name, each in axes.items()}
     return Simulation(
-        arrays, blocks, axes, tuple(likelihood.outcomes), subject, draws, seed, time.perf_counter() - began
+        arrays, blocks, axes, tuple(likelihood.outcomes), model, draws, seed, time.perf_counter() - began
     )
 
 
-def replace_outcomes(subject: Subject, values: Mapping[str, ArrayLike]) -> Subject:
+def replace_outcomes(model: KeptModel, values: Mapping[str, ArrayLike]) -> KeptModel:
     """The model on other values of its outcomes, as `simulate` gives them. NaN leaves a value as it is."""
     arrays, labels, outcomes = (
-        dict(subject.arrays),
-        dict(subject.labels),
-        subject.drawable.observations.outcomes,
+        dict(model.arrays),
+        dict(model.labels),
+        model.drawable.observations.outcomes,
     )
     for name, given in values.items():
         if name not in outcomes:
             raise BmodError(f"the model has no outcome {name!r}", hint=did_you_mean(name, outcomes))
         variable = outcomes[name].subject.name
-        new, old = _as_data(outcomes[name], np.asarray(given, float)), subject.arrays[variable]
+        new, old = _as_data(outcomes[name], np.asarray(given, float)), model.arrays[variable]
         if new.shape != old.shape:
             raise DataError(f"'{name}' has the shape {old.shape}, but its new value has {new.shape}")
         arrays[variable] = np.where(np.isnan(new), old, new).astype(old.dtype)
-        if recipe := (subject.analysed.recipes or {}).get(
-            variable
-        ):  # Its column is what the short form reads.
+        if recipe := (model.analysed.recipes or {}).get(variable):  # Its column is what the short form reads.
             column = name if recipe.kind == "codes" else variable
             codes = new + (recipe.kind == "numbers")
             for key in {f"{column}.text", f"{column}.codes"} & arrays.keys() if recipe.labels else ():
                 arrays[key], labels[key] = np.nan_to_num(codes).astype(np.int64), recipe.labels
             if recipe.kind == "numbers" and (key := f"{column}.numbers") in arrays:
                 arrays[key] = np.where(np.isnan(new), arrays[key], new)
-    return replace(subject, arrays=arrays, labels=labels)
+    return replace(model, arrays=arrays, labels=labels)
 
 
 def _as_data(outcome: Outcome, values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -15,10 +15,10 @@ from bmod.grammar.errors import BmodError
 from bmod.grammar.parser import is_short_form
 from bmod.grammar.source import Source
 
-from .subject import Subject
+from .kept_model import KeptModel
 
 
-def with_stand_ins(source: Source, data: Data, path: Path) -> Subject:
+def with_stand_ins(source: Source, data: Data, path: Path) -> KeptModel:
     """Any outcome that the data lacks gets values that only give it its size."""
     sources = Sources(file_beside(path) if data is None else data)
     shapes = (each.column(name, None).shape for each in sources.sets for name in each.names)
@@ -27,9 +27,9 @@ def with_stand_ins(source: Source, data: Data, path: Path) -> Subject:
     stand_ins = {name: values for name, values in stand_ins.items() if np.size(values)}
     analysed = analyse(source, [sources, stand_ins] if stand_ins else data, path)
     bound = bind_program(analysed.program, analysed.data)
-    subject = Subject(source, bound.arrays, bound.axes, bound.labels, seed=0)
-    _refuse_other_uses(subject.drawable, stand_ins)
-    return subject
+    model = KeptModel(source, bound.arrays, bound.axes, bound.labels, seed=0)
+    _refuse_other_uses(model.drawable, stand_ins)
+    return model
 
 
 def _of_short_form(source: Source, sources: Sources, rows: int) -> dict[str, Any]:
@@ -52,9 +52,9 @@ def _of_block_form(source: Source, sources: Sources, rows: int) -> dict[str, Any
     return {node.symbol.name: np.ones([*map(length, node.sizes)]) for node in absent}
 
 
-def _refuse_other_uses(subject: Subject, headers: dict[str, Any]) -> None:
+def _refuse_other_uses(model: KeptModel, headers: dict[str, Any]) -> None:
     """A statistic of an outcome, say, would be one of the stand-ins."""
-    likelihood, recipes = subject.observations.likelihood, subject.analysed.recipes or {}
+    likelihood, recipes = model.observations.likelihood, model.analysed.recipes or {}
     outcomes, program = likelihood.outcomes.values(), likelihood.program
     drawn = [site.outcome for outcome in outcomes for site in outcome.sites + outcome.factors]
     nodes = [*program.transformed_data, *program.parameters, *likelihood.body]

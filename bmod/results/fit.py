@@ -145,9 +145,9 @@ class Fit(Mapping[str, NDArray[Any]]):
 
     def levels(self, outcome: str) -> tuple[str, ...]:
         """For an outcome that is text, what its numbers stand for, from the lowest."""
-        subject = self._fitted.subject
-        variable = subject.observations.outcomes[outcome].subject.name
-        recipe = (subject.analysed.recipes or {}).get(variable)
+        model = self._fitted.model
+        variable = model.observations.outcomes[outcome].subject.name
+        recipe = (model.analysed.recipes or {}).get(variable)
         return recipe.labels if recipe else self.labels.get(variable, ())
 
     def log_likelihood(self, rows: slice = slice(None), draws: int | None = None) -> dict[str, NDArray[Any]]:
@@ -164,18 +164,18 @@ class Fit(Mapping[str, NDArray[Any]]):
         """What `simulate` of the fit's model gives."""
         from bmod.prediction import simulate
 
-        return simulate(self._fitted.subject, draws, seed)
+        return simulate(self._fitted.model, draws, seed)
 
     @cached_property
     def _fitted(self) -> "Fitted":
-        from bmod.prediction import Fitted, Subject  # Deferred with the compiler.
+        from bmod.prediction import Fitted, KeptModel  # Deferred with the compiler.
 
         run = self.run
         if run.by is not None:
             raise BmodError(f"this fit is of one model for each {run.by}", hint="fit one group by itself")
         source = Source(run.model, run.source, dict(run.includes))
-        subject = Subject(source, self.data, self.axes | self.data_axes, self.labels, run.data_seed)
-        return Fitted(subject, self, (run.chains, run.draws), run.seed)
+        model = KeptModel(source, self.data, self.axes | self.data_axes, self.labels, run.data_seed)
+        return Fitted(model, self, (run.chains, run.draws), run.seed)
 
     def save(self, path: str | PathLike[str] | None = None) -> Path:
         """Write the fit to `path`, or else to a new `fits/MODEL-N.nc`, and return where it is."""

@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 
 
 def as_fit(simulation: "Simulation") -> Fit:
-    subject = simulation.subject
+    model = simulation.model
     run = Run(
-        model=subject.source.name,
-        source=subject.source.text,
-        includes=dict(subject.source.includes),
+        model=model.source.name,
+        source=model.source.text,
+        includes=dict(model.source.includes),
         backend="prior",
         engine="native",
         options={},
@@ -27,7 +27,7 @@ def as_fit(simulation: "Simulation") -> Fit:
         draws=simulation.draws,
         warmup=0,
         seed=simulation.seed,
-        data_seed=subject.seed,
+        data_seed=model.seed,
         gradient_evaluations=0,
         seconds=simulation.seconds,
         markov=False,
@@ -37,6 +37,4 @@ def as_fit(simulation: "Simulation") -> Fit:
         for name, draws in simulation.items()
     }
     doubt = Doubt("These are draws from the prior: the outcomes in the data had no part in them.")
-    return Fit(
-        run, variables, {}, subject.arrays, {}, (doubt,), data_axes=subject.axes, labels=subject.labels
-    )
+    return Fit(run, variables, {}, model.arrays, {}, (doubt,), data_axes=model.axes, labels=model.labels)

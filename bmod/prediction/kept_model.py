@@ -19,7 +19,7 @@ Arrays = Mapping[str, NDArray[Any]]
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class KeptModel:
     """It pickles as its fields alone, so a worker compiles for itself."""
 
     source: Source
@@ -30,14 +30,14 @@ class Subject:
     summing: bool = True  # Whether the discrete unknowns of the short form are summed out.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Subject, tuple(getattr(self, field.name) for field in fields(self))
+        return KeptModel, tuple(getattr(self, field.name) for field in fields(self))
 
     @cached_property
     def analysed(self) -> Analysed:
         return restore(self.source, self.arrays, self.axes, self.labels, self.summing)
 
     @cached_property
-    def drawable(self) -> "Subject":
+    def drawable(self) -> "KeptModel":
         """With any discrete unknowns as parameters."""
         nodes = self.analysed.program.generated_quantities
         if self.analysed.recipes is None or not any(
@@ -46,7 +46,7 @@ class Subject:
             return self
         bound = replace(self, summing=False).analysed.data
         assert isinstance(bound, Bound)
-        return Subject(self.source, bound.arrays, bound.axes, bound.labels, self.seed, summing=False)
+        return KeptModel(self.source, bound.arrays, bound.axes, bound.labels, self.seed, summing=False)
 
     @cached_property
     def observations(self) -> Observations:
