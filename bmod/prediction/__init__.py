@@ -5,4 +5,4 @@ from .kept_model import KeptModel
 from .results import Prediction, Predictions
 from .simulation import Simulation, replace_outcomes, simulate
 
-__all__ = ["Fitted", "Prediction", "Predictions", "Simulation", "KeptModel", "replace_outcomes", "simulate"]
+__all__ = ["Fitted", "KeptModel", "Prediction", "Predictions", "Simulation", "replace_outcomes", "simulate"]

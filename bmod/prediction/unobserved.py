@@ -35,7 +35,7 @@ def with_stand_ins(source: Source, data: Data, path: Path) -> KeptModel:
 def _of_short_form(source: Source, sources: Sources, rows: int) -> dict[str, Any]:
     outline = outline_of(source)
     outcomes = names(*(tilde.outcome for tilde in outline.tildes)) & outline.data.keys() - outline.indices
-    cells = {outline.header(name): (levels(outline.data[name]) or [1])[0] for name in outcomes}
+    cells = {outline.header(name): next(iter(levels(outline.data[name]) or ()), 1) for name in outcomes}
     return {header: [cell] * rows for header, cell in cells.items() if header not in sources}
 
 

@@ -55,8 +55,8 @@ class Pooling:
             is_first = seen[0].eq(0)
             seen.add(1.0, 0)
             average = allocate("average", float, mean.shape, fill=0)
-            classes = results.get("probabilities")
-            probabilities = classes and allocate("probabilities", float, classes.shape, fill=0)
+            if classes := results.get("probabilities"):
+                probabilities = allocate("probabilities", float, classes.shape, fill=0)
             for repeat in loop(self.repeats):
                 self._measure(draft, pooled, repeat)
                 with when(is_first & repeat.eq(0)):
@@ -68,8 +68,9 @@ class Pooling:
                         total("squares").add(share * d * d, *index)
                     if "variance" in results:
                         total("variance").add(share * results["variance"][index], *index)
-                for index in loops(classes.shape) if classes and probabilities else ():
-                    probabilities.add(share * classes[index], *index)
+                if classes:
+                    for index in loops(classes.shape):
+                        probabilities.add(share * classes[index], *index)
                 if "log_density" in results:
                     _add_density(
                         results["log_density"], total("top"), total("density"), is_first & repeat.eq(0)
@@ -77,11 +78,10 @@ class Pooling:
             for index in loops(mean.shape):
                 total("first").add(d := average[index], *index)
                 total("second").add(d * d, *index)
-            for k, *index in loops(probabilities.shape) if probabilities else ():
-                pooled.result("probabilities", probabilities.shape).add(
-                    p := probabilities[k, *index], k, *index
-                )
-                total("entropy").add(-p * log(maximum(p, 1e-300)), *index)
+            if classes:
+                for index in loops(classes.shape):
+                    pooled.result("probabilities", classes.shape).add(p := probabilities[index], *index)
+                    total("entropy").add(-p * log(maximum(p, 1e-300)), *index[1:])
         pooled.block = tuple(block)
         return pooled
 

@@ -157,7 +157,7 @@ def test_draws_that_exceed_a_memory_cap_are_refused_with_remedies_that_work(fold
     assert status == 2
     assert "take 1.2 GB" in errors
     assert "--keep ('wide' has 12,000 values a draw)" in errors
-    assert re.search(r"--thin [3-6]\b", errors)
+    assert finished(f"{line} {re.search(r'--thin [0-9]+', errors)[0]} --output thin.nc", CAP)[0] in (0, 3)
     assert finished(f"{line} --keep x", CAP)[0] == 0
     fit = bmod.open_fit("fits/m-1.nc")
     assert (list(fit), fit.run.dropped, fit["x"].shape) == (["x"], ["wide"], (4, 3000))
