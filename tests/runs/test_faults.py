@@ -141,8 +141,9 @@ model { x ~ std_normal(); }
 generated quantities { vector[12000] wide = rep_vector(x, 12000); }
 """
 CAP = """
-import bmod.model, bmod.results.netcdf, os
+import bmod.model, bmod.results.netcdf, gc
 bmod.compile("x ~ normal(0, 1)").sample(draws=10, threads=1)
+gc.collect()
 used = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_DATA, (used + 600 * 10**6,) * 2)
 """
