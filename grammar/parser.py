@@ -7,7 +7,8 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedToken
 
-from . import ast, syntax_errors
+from . import ast, habits, syntax_errors
+from .errors import CompileError
 from .lines import with_statement_ends
 from .nesting import refuse_deep_nesting
 from .source import Source, Span
@@ -90,7 +91,10 @@ def _parts(source: Source, start: str, stream: Iterable[Word]) -> tuple[Any, ...
         terminals = state.accepts()  # type: ignore[no-untyped-call]
         accepted = {_spelling(parser, terminal) for terminal in terminals}
         is_keyword = error.token.type != "NAME" and error.token.isidentifier() and error.token != "T"
-        raise syntax_errors.unexpected(read[:-1], read[-1], accepted, is_keyword) from None
+        fault = syntax_errors.unexpected(read[:-1], read[-1], accepted, is_keyword)
+    except CompileError as error:
+        fault = error
+    raise habits.with_hint(fault, is_short=start == "short_program")
 
 
 def _spelling(parser: Lark, terminal: str) -> str:

@@ -9,8 +9,9 @@ from bmod.grammar.errors import BmodError, CompileError, did_you_mean
 from bmod.grammar.source import Span
 
 from ..library import Overload
+from ..library.distributions.family import FAMILIES
 from ..types import INT, MATRIX, REAL, ROW_VECTOR, VECTOR, VOID, Type
-from . import names
+from . import foreign, names
 from .typed import Expression, Function, Symbol, Variable
 
 _MOST_SIGNATURES = 8
@@ -183,7 +184,10 @@ def unknown_function(name: ast.Name, known: Collection[str]) -> CompileError:
                 return CompileError(message, name.span, f"write '{modern}(y | ...)'")
     family = names.family(text) if text.endswith((*names.CONDITIONED, "_rng")) else text
     relatives = [family + suffix for suffix in (*names.CONDITIONED, "_rng") if family + suffix in known]
-    hint = f"for '{family}' there is {', '.join(relatives)}" if relatives else _nearest_function(text, known)
+    hint = foreign.function_hint(text) or _nearest_function(text, known)
+    if relatives:
+        hint = f"for '{family}' there is {', '.join(relatives)}"
+        hint += f"; to give a variable that distribution, write '~ {text}(...)'" * (family == text)
     return CompileError(f"bmod has no function '{text}'", name.span, hint)
 
 
@@ -192,6 +196,9 @@ def no_signature(
 ) -> CompileError:
     likeliest = sorted(candidates, key=lambda candidate: abs(len(candidate.parameters) - len(given)))
     hint = _lines("it takes", map(_signature, likeliest))
+    family = FAMILIES.get(name.text)
+    if family and len(given) != len(family.domains):
+        hint = f"write '~ {name.text}({', '.join(list(family.domains)[1:])})'"
     if name.text in ("min", "max") and len(given) == 2 and REAL in given:
         hint = f"for two reals, write 'f{name.text}'"
     return CompileError(f"'{name.text}' cannot take the arguments {_listed(given)}", name.span, hint)
@@ -271,7 +278,9 @@ def unknown_distribution(family: ast.Name, known: Collection[str]) -> CompileErr
         return CompileError("the suffix '_log' was removed from Stan", family.span, hint)
     families = [names.family(name) for name in known if name.endswith(names.DENSITIES)]
     hint = (
-        _nearest_function(text, families) or f"define '{text}_lpdf' or '{text}_lpmf' in the 'functions' block"
+        foreign.distribution_hint(text)
+        or _nearest_function(text, families)
+        or f"define '{text}_lpdf' or '{text}_lpmf' in the 'functions' block"
     )
     return CompileError(f"bmod has no distribution '{text}'", family.span, hint)
 

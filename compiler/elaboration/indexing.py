@@ -33,6 +33,7 @@ def check_count(operand: Value, count: int, span: Span) -> None:
 
 def index(operations: Operations, span: Span, operand: Value, indices: Sequence[Index]) -> Value:
     check_count(operand, len(indices), span)
+    _refuse_negative(operand, indices)
     first, *rest = indices
     if isinstance(first, Value) and not first.rank and not operand.node:
         element = pick(operand, first)
@@ -53,6 +54,14 @@ def index(operations: Operations, span: Span, operand: Value, indices: Sequence[
     if len(many) == 1 and many[0] is first:
         return _each(operations, span, operand, indices, whole)
     return _each(operations, span, operand, indices, None) if by_row else whole
+
+
+def _refuse_negative(operand: Value, indices: Sequence[Index]) -> None:
+    for each in indices:
+        for end in (each.first, each.last) if isinstance(each, Range) else (each,):
+            if end and end.span.text.startswith("-") and (end.constant or 0) < 0:
+                hint = f"positions count from 1, and the last is size({operand.span.text})"
+                raise CompileError("a position cannot be negative", end.span, hint)
 
 
 def _each(

@@ -28,6 +28,8 @@ from .trees import (
 )
 
 ROW = "row"
+_COMPUTED_MATRIX = "name the columns here, and make the matrix on a line of its own: X = [x, log(w)]"
+_ORDERS = {"<", "<=", ">", ">="}
 
 
 class Outline:
@@ -83,6 +85,7 @@ class Outline:
         }
         self._refuse_unused_data()
         self._refuse_unknown_names()
+        self._refuse_chained_comparisons()
         self.varying = self.depending_on(self.priors)
         for tilde in self.tildes:
             self._check_outcome(tilde)
@@ -140,10 +143,14 @@ class Outline:
 
     def _take(self, node: ast.Statement) -> None:
         match node:
+            case ast.Assignment(place=ast.Call(function=link, arguments=(ast.Name() as name,))):
+                inverse = "exp" if link.text == "log" else "inv_logit"
+                hint = f"apply the inverse on the right, as in '{name.text} = {inverse}(...)'"
+                raise CompileError("a function cannot be assigned to", node.place.span, hint)
             case ast.Observed(value=ast.Collection(kind="row", elements=columns) as matrix) if columns:
                 for column in columns:
                     if not isinstance(column, ast.Name):
-                        raise CompileError("expected the name of a column", column.span)
+                        raise CompileError("expected the name of a column", column.span, _COMPUTED_MATRIX)
                     self.data.setdefault(column.text, ast.Observed(column.span, column, None))
                 self.steps.append(ast.Assignment(node.span, node.name, "=", matrix))
             case ast.Observed(name=name):
@@ -224,8 +231,9 @@ class Outline:
             if close := get_close_matches(name.lower(), others, n=1):
                 similar = self.first_mention.get(others[close[0]].text, others[close[0]])
                 message = f"the data '{name}' is never used, but the similar name '{similar.text}' is"
-                raise CompileError(message, similar.span, f"did you mean '{name}'?")
-            hint = f"observe it with '{name} ~ ...', or take it off the data line"
+                raise CompileError(message, similar.span, f"did you mean '{name}'? Spell them alike")
+            self._refuse_unknown_names()  # One of those may stand where this was meant.
+            hint = f"use it as a predictor, observe it with '{name} ~ ...', or take it off the data line"
             raise CompileError(f"the data '{name}' is never used", entry.name.span, hint)
 
     def _refuse_unknown_names(self) -> None:
@@ -244,6 +252,15 @@ class Outline:
                 if name.text not in local and not self.is_defined(name.text):
                     raise self.undefined(name)
 
+    def _refuse_chained_comparisons(self) -> None:
+        """Stan would compare the 0 or 1 of `a < x` with `b`."""
+        for node in walk(*self.steps):
+            match node:
+                case ast.Binary(left=ast.Binary() as first) if {node.operator, first.operator} <= _ORDERS:
+                    second = f"{first.right.span.text} {node.operator} {node.right.span.text}"
+                    hint = f"write '{first.span.text} && {second}'"
+                    raise CompileError("comparisons cannot be chained", node.span, hint)
+
     def undefined(self, name: ast.Name) -> CompileError:
         text = name.text
         hint = did_you_mean(text, [*self.data, *self.priors, *self.writers])
@@ -253,6 +270,8 @@ class Outline:
             isinstance(node, ast.Indexed) and name in node.indices for node in walk(*self.steps)
         ):
             hint = f'name it on the data line if it is a column; a label has quotes: "{text}"'
+        elif text in ("pi", "True", "TRUE", "False", "FALSE"):
+            hint = "write 'pi()'" if text == "pi" else "write 1 for true and 0 for false"
         elif text in ("N", "n") and self.data:
             hint = f"the number of rows is size({list(self.data)[-1]})"
         hint = hint or f"name it on the data line, give it a prior with '{text} ~ ...', or define it with '='"
