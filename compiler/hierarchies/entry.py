@@ -1,16 +1,13 @@
 """The log density in recentred coordinates: the map, the model's own entry, and then the map's adjoint."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import NoReturn
 
 import numpy as np
 
-from bmod.grammar.processor import host
-
 from ..engines.entries import Entry, Vector
 from ..engines.native.context import Context, padded
-from ..engines.native.jit import Library
+from ..engines.native.jit import lasting
 from ..engines.native.prepared import Routine
 
 _WORDS = ("forward", "backward", "own", "model", "context", "x", "log_jacobian", "slope")
@@ -45,11 +42,6 @@ ret i32 %last
 """
 
 
-@cache
-def _composition() -> Library:
-    return Library(_COMPOSITION, host(), optimise=False)
-
-
 class RecentredEntry(Entry):
     def __init__(
         self,
@@ -64,7 +56,7 @@ class RecentredEntry(Entry):
         self._scratch = padded(dim), padded(1), padded(dim)
         addresses = [*(each.address for each in routines), own.address, model.function, model.context]
         self._words = np.array([*addresses, *(each.ctypes.data for each in self._scratch)], np.uint64)
-        super().__init__(dim, _composition().address("composed"), self._words.ctypes.data)
+        super().__init__(dim, lasting(_COMPOSITION).address("composed"), self._words.ctypes.data)
         self.operations = model.operations + 10 * dim
 
     def use_threads(self, count: int) -> None:

@@ -9,14 +9,11 @@ import ctypes
 import threading
 import weakref
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bmod.grammar.processor import host
-
-from .jit import Library
+from .jit import lasting
 
 # The words of a crew. After them comes a seat for each helper: its alarm, and whether that has been rung.
 _WORDS = (
@@ -150,12 +147,6 @@ _acquire = ctypes.PYFUNCTYPE(ctypes.c_int, _POINTER, ctypes.c_int)(
     ("PyThread_acquire_lock", ctypes.pythonapi)
 )
 _free_lock = ctypes.PYFUNCTYPE(None, _POINTER)(("PyThread_free_lock", ctypes.pythonapi))
-_COMPILING = threading.Lock()  # A second library would be dropped while threads were inside it.
-
-
-@cache
-def _library() -> Library:
-    return Library(_CODE, host(), optimise=False)
 
 
 class Crew:
@@ -166,8 +157,7 @@ class Crew:
 
     def __init__(self, contexts: Sequence[int]) -> None:
         """Each helper works in one of these."""
-        with _COMPILING:
-            library = _library()
+        library = lasting(_CODE)
         words = np.zeros(len(_WORDS) + 2 * len(contexts), np.int64)
         done, *alarms = locks = [_new_lock() for _ in range(1 + len(contexts))]
         for lock in locks:

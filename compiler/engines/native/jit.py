@@ -6,9 +6,10 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
-from bmod.grammar.processor import Processor
+from bmod.grammar.processor import Processor, host
 
 _LOCK = threading.Lock()  # LLVM's table of symbols is one for the process.
+_LASTING: dict[str, "Library"] = {}
 
 
 def optimised(text: str, machine: llvm.TargetMachine, optimise: bool) -> llvm.ModuleRef:
@@ -39,6 +40,11 @@ class Library:
 
     def address(self, name: str) -> int:
         return int(self._engine.get_function_address(name))
+
+
+def lasting(text: str) -> Library:
+    """A library that is never dropped. With `cache`, the loser of a race would be, while its code ran."""
+    return _LASTING.get(text) or _LASTING.setdefault(text, Library(text, host(), optimise=False))
 
 
 @cache
