@@ -1,10 +1,34 @@
 """A processor as LLVM sees it. Models and the backends' kernels are both compiled for one."""
 
+import ctypes
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
 import llvmlite.binding as llvm
+
+_BESSEL = frozenset({"j0", "j1", "y0", "y1"})
+# What generated code may call in the C library.
+C_MATHS = frozenset(
+    {"exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "pow", "sqrt", "hypot", "fmod", "fma"}
+    | {
+        "sin",
+        "cos",
+        "tan",
+        "asin",
+        "acos",
+        "atan",
+        "atan2",
+        "sinh",
+        "cosh",
+        "tanh",
+        "asinh",
+        "acosh",
+        "atanh",
+    }
+    | {"floor", "ceil", "trunc", "erf", "erfc", "lgamma", "tgamma", *_BESSEL}
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +53,16 @@ class Processor:
 def host() -> Processor:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    if sys.platform == "win32":
+        _bind_universal_runtime()
     features = ""
     with suppress(RuntimeError):  # LLVM cannot tell on every platform.
         features = llvm.get_host_cpu_features().flatten()
     return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+def _bind_universal_runtime() -> None:
+    """Left to itself, LLVM takes a function from whichever C library was loaded last, and finds no Bessel."""
+    runtime = ctypes.CDLL("ucrtbase")
+    for name in C_MATHS:
+        llvm.add_symbol(name, ctypes.cast(runtime["_" * (name in _BESSEL) + name], ctypes.c_void_p).value)

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count
@@ -29,7 +28,8 @@ def check_writable(path: Destination, what: str = "the fit", size: int = 0) -> N
     with _reported(path, what):
         folder = _DEFAULT_FOLDER.absolute() if path is None else files.replaceable(path).parent
         nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
-        tempfile.TemporaryFile(dir=nearest).close()
+        with files.temporary_in(nearest) as trial:  # On Windows, `tempfile` answers a refusal by retrying.
+            trial.touch()
         if size and (disk := shutil.disk_usage(nearest)).total and disk.free < size:
             raise OSError(
                 f"it will take {size / 1e6:,.0f} MB, and the disk has {disk.free / 1e6:,.0f} MB free"

@@ -223,7 +223,7 @@ class _Fitter:
         if not probes:
             raise _all_failed(self.split, failures[0])
         kept = {name: ((_total(probes, name, sizes),), float) for name in next(iter(probes.values()))}
-        memory.refuse_too_many(kept, plan, memory.room() // 2)  # Combining takes a second copy.
+        memory.refuse_too_many(kept, plan, copies=2)  # Combining takes a second copy.
         place.expect(plan.draws * memory.draw_size(kept, plan.chains))
 
     def __call__(self, groups: list[int]) -> list[Group]:

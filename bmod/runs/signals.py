@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Windows has SIGBREAK, for Ctrl-Break, and no SIGHUP.
+_ENDINGS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 def unwinding(

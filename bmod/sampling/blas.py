@@ -1,4 +1,7 @@
-"""Keeps OpenBLAS to one thread while chains run. On busy cores its pool makes a small solve far slower."""
+"""Keeps OpenBLAS to one thread while chains run. On busy cores its pool makes a small solve far slower.
+
+threadpoolctl would not do: it lets only one thread resize a pool, and runs begin and end on any.
+"""
 
 import ctypes
 import sys
@@ -6,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 # NumPy and SciPy each bring a library of their own. One that is not imported yet is not in use.
@@ -51,6 +55,9 @@ def hold_new_pools() -> None:
 
 @cache
 def _pool_of(module: str) -> _Pool | None:
-    library = ctypes.CDLL(sys.modules[module].__file__)
+    # Windows looks for a symbol only in the file that is named, and not in those that it links to.
+    package = sys.modules[module.partition(".")[0]].__path__[0]
+    file = next(Path(f"{package}.libs").glob("*openblas*.dll"), sys.modules[module].__file__)
+    library = ctypes.CDLL(str(file))
     found = (name for name in _SYMBOLS if hasattr(library, name.format("set")))
     return next((_Pool(library[name.format("get")], library[name.format("set")]) for name in found), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -49,7 +50,7 @@ def run(
     Without a `keeper` they make no checkpoint.
     """
     threads = whole_number("threads", usable_cores() if threads is None else threads, least=1)
-    tally, room = Progress(), memory.room()
+    tally = Progress()
     target = SupervisedTarget(work.target, threads, executor, tally)
     made: list[Chains] = []
 
@@ -60,7 +61,7 @@ def run(
     workers = Workers(min(plan.chains, _MOST_WAITING if executor else threads), cancel)
 
     def admit(planned: Plan) -> None:
-        memory.refuse_too_many(work.outputs.kept, planned, room)
+        memory.refuse_too_many(work.outputs.kept, planned)
         if keeper:
             keeper.expect(planned.draws * memory.draw_size(work.outputs.kept, planned.chains))
 
@@ -73,7 +74,7 @@ def run(
             return _approximate(algorithm, target, work.outputs, plan, tally)
         own = plan if target.dim else replace(plan, warmup=0)
         admit(replace(own, draws=earlier.checkpoint.goal) if earlier else own)
-        memory.refuse_long_warmup(own, target.dim, room)
+        memory.refuse_long_warmup(own, target.dim)
         chains = Chains(work, algorithm, target, own, workers, tally, executor, resumable=bool(keeper))
         made.append(chains)
         with one_blas_thread():
@@ -90,10 +91,9 @@ def run(
         waiting = refresh if keeper or progress else None
         try:
             draws = workers.conduct(begin, waiting)
-            most = (
-                room // memory.draw_size(work.outputs.kept, plan.chains) // 2
-            )  # Growing takes a second copy.
-            while draws.markov and (total := min(wanted(draws), most)) > draws.count:
+            # Growing takes a second copy.
+            affordable = partial(memory.most_draws, work.outputs.kept, plan.chains, copies=2)
+            while draws.markov and (total := affordable(wanted(draws))) > draws.count:
                 del draws  # Its arrays are about to be replaced.
                 with one_blas_thread():
                     draws = workers.conduct(lambda _: made[0].draw(total), waiting)

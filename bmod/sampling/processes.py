@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -12,6 +13,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 _GC_THRESHOLDS = 20_000, 10, 10  # Imports and fits make many objects, and little garbage.
+_MOST_WORKERS = 61 if sys.platform == "win32" else sys.maxsize  # There, `ProcessPoolExecutor` refuses more.
 
 
 class _Pool(ProcessPoolExecutor):
@@ -27,7 +29,7 @@ def local_workers(count: int) -> Iterator[ProcessPoolExecutor]:
     """They end with the block or with this process, even in the middle of a task."""
     context = multiprocessing.get_context("spawn")
     theirs, ours = context.Pipe(duplex=False)
-    with _Pool(count, context, _follow, (theirs,)) as pool, theirs:
+    with _Pool(min(count, _MOST_WORKERS), context, _follow, (theirs,)) as pool, theirs:
         try:
             yield pool
         except BaseException:

@@ -1,10 +1,10 @@
 """The `%%bmod` cell, which `%load_ext bmod` adds to IPython and Jupyter."""
 
 import keyword
-import shlex
 from typing import Any
 
 import click
+from IPython.utils.process import arg_split
 
 from bmod import loading
 from bmod.model import Model
@@ -26,7 +26,7 @@ def load_ipython_extension(shell: Any) -> None:
         the notebook, such as a data frame or a dictionary, or else a file.
         """
         try:
-            given = _ARGUMENTS.make_context(None, shlex.split(line)).params
+            given = _ARGUMENTS.make_context(None, arg_split(line, posix=True)).params
         except (click.UsageError, ValueError) as error:
             raise OptionError(str(error), hint=_USAGE) from None
         if not (name := given["name"]).isidentifier() or keyword.iskeyword(name):

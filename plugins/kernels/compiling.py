@@ -16,15 +16,13 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic, overload, register_jitable
 from numpy.random import Generator
 
+from bmod.grammar.processor import C_MATHS
+
 from . import language, machine
 from .arguments import Layout
 
 # Without Numba's runtime, a function that allocates fails to compile.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
-_C_LIBRARY = frozenset(
-    {"exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "pow", "sqrt", "hypot", "fmod"}
-    | {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"}
-)
 
 
 class _BitGenerator(NamedTuple):
@@ -72,7 +70,7 @@ def standalone_code(entry: Any) -> bytes | None:
     needed = {
         symbol.name for symbol in [*module.functions, *module.global_variables] if symbol.is_declaration
     }
-    if all(name in _C_LIBRARY or name.startswith("llvm.") for name in needed):
+    if all(name in C_MATHS or name.startswith("llvm.") for name in needed):
         return bytes(target.emit_object(module))
     return None
 

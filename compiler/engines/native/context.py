@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64, ctypes.c_void_p)
 _FIRST_SIZE = 2**24  # Bytes in a region, of which only the pages that are touched take memory.
 _GROWTH = 8
+_POLL_SECONDS = 0.1  # On Windows, Ctrl-C does not end a wait.
 
 
 def padded(size: int, dtype: Any = np.float64) -> NDArray[Any]:
@@ -148,11 +149,14 @@ class Context:
         """Python sees Ctrl-C only between calls, so on the main thread long work runs on another."""
         if threading.current_thread() is not threading.main_thread():
             return work()
-        from concurrent.futures import ThreadPoolExecutor
+        from concurrent.futures import ThreadPoolExecutor, wait
 
         with ThreadPoolExecutor(1) as pool:
             try:
-                return pool.submit(work).result()
+                result = pool.submit(work)
+                while not wait([result], _POLL_SECONDS).done:
+                    pass
+                return result.result()
             except BaseException:
                 self.cancel()
                 raise
