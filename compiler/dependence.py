@@ -4,7 +4,7 @@ A variable counts as a whole and at all times, so the answers err on the side of
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 from typing import Any
 
@@ -103,6 +103,17 @@ def rewritten(body: Body, change: Callable[[typed.Statement], Body]) -> Body:
         return replace(node, **blocks) if blocks else node
 
     return tuple(new for node in body for new in change(inside(node)))
+
+
+def substituted(node: Any, instead: Mapping[int, typed.Expression]) -> Any:
+    """With other expressions in place of some, which are known by their `id`."""
+    if id(node) in instead or not instead:
+        return instead.get(id(node), node)
+    if isinstance(node, tuple):
+        return tuple(substituted(each, instead) for each in node)
+    if not isinstance(node, typed.Expression | typed.Statement):
+        return node
+    return replace(node, **{name: substituted(getattr(node, name), instead) for name in node.__match_args__})
 
 
 def variable_of(place: typed.Expression) -> typed.Symbol | None:

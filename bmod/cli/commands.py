@@ -7,7 +7,7 @@ import click
 import bmod
 
 from .group import FILE, all_option, cli, data_option, json_option, model_argument
-from .outcome import exit_by_verdict, show, show_json, tell
+from .outcome import exit_by_verdict, refuse_replacing, show, show_json, tell
 
 
 @cli.command()
@@ -37,9 +37,7 @@ def expand(model: Path, data: tuple[Path, ...], save_data: Path | None) -> None:
 
     program, arrays = bmod.expand(model, data or None)
     if save_data:
-        inputs = [model, *(data or [file_beside(model)])]
-        if save_data.resolve() in [path.resolve() for path in inputs if path]:
-            raise click.BadParameter(f"it would replace {save_data}, an input", param_hint="--save-data")
+        refuse_replacing(save_data, model, *(data or [file_beside(model)]), flag="--save-data")
         if arrays is None:
             raise click.BadParameter("there is no data to save; give --data", param_hint="--save-data")
         write_json(save_data, arrays)
@@ -74,8 +72,7 @@ def export(path: Path, output: Path | None, kind: str | None) -> None:
     fit = bmod.open_fit(path)
     # Never plain MODEL.csv, which is where a model's data is.
     output = output or path.with_name(path.stem + ("-stan" if kind == "stan" else f"-draws.{kind or 'csv'}"))
-    if output.resolve() == path.resolve():
-        raise click.BadParameter(f"the export would replace the fit {path}", param_hint="--output")
+    refuse_replacing(output, path)
     for written in fit.export(output, kind):
         click.echo(f"Saved as {click.format_filename(written)}")
 

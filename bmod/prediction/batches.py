@@ -35,12 +35,11 @@ class Measurer:
     measures: tuple[Measure, ...]
     draws: Arrays
     chosen: Array  # The positions of those to use, which may repeat.
-    room: Mapping[str, int] = field(
-        default_factory=dict
-    )  # How many new labels a batch may have, by their count.
+    room: Mapping[str, int] = field(default_factory=dict)  # For a batch's new labels, by their count.
     levels: Array = field(default_factory=lambda: np.empty((0, 1)))  # Of each draw's "spread".
     pooling: Pooling | None = None
     is_large: bool = True
+    others: tuple[str, ...] = ()  # Outcomes of the same rows that are drawn with it.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Measurer, tuple(getattr(self, each.name) for each in fields(self))
@@ -111,9 +110,9 @@ class Measurer:
     def _compiled(self) -> OnNewRows:
         observations = self.model.observations
         growth = self.layout.growth({count: int(self.model.arrays[count]) for count in self.room})
-        outcome = observations.outcomes[self.outcome]
+        outcome, *others = (observations.outcomes[name] for name in (self.outcome, *self.others))
         return observations.on_new_rows(
-            outcome, self.measures, self._grown, growth, self.levels.shape[1], self.pooling
+            outcome, self.measures, self._grown, growth, self.levels.shape[1], self.pooling, others
         )
 
     @cached_property

@@ -17,6 +17,7 @@ from bmod.plugins import OptionError
 from bmod.sampling import Executor, whole_number
 
 from .batches import window
+from .drawing import JointDraws
 from .figures import collapsed
 from .kept_model import Arrays, KeptModel
 from .planning import evenly
@@ -84,10 +85,13 @@ class Fitted:
         sources = None if data is None else with_leaves(Sources(data, "the new data"), symbols)
         shape, given = self._thinned(model := self._suited(is_drawn=True), draws)
         seed = self._seed if seed is None else whole_number("seed", seed, least=0)
-        settings, done, failed = Settings(review_above, seed, stretch, executor, threads), {}, {}
+        settings, joint = Settings(review_above, seed, stretch, executor, threads), JointDraws(seed)
+        done, failed = {}, {}
         for name, outcome in model.observations.outcomes.items():
             try:
-                done[name] = Predictor(model, outcome, settings).predict(sources, given, math.prod(shape))
+                done[name] = Predictor(model, outcome, settings).predict(
+                    sources, given, math.prod(shape), joint
+                )
             except (CompileError, MissingDataError) as error:
                 failed[name] = error
         if not done:

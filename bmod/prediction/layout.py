@@ -40,7 +40,7 @@ class Layout:
         """The variables of the data that hold the outcome's values."""
         dependence, sites = (
             self.model.observations.likelihood.dependence,
-            self.outcome.sites + self.outcome.factors,
+            self.outcome.all_sites,
         )
         behind = dependence.behind(dependence.mentions(site.outcome for site in sites))
         read = (

@@ -47,10 +47,12 @@ class Planner:
         pooling = Pooling(1 if is_exact else _REPEATS, samples * len(spread))
         return self._measurer(measures, chosen, self.batch, levels=levels, pooling=pooling)
 
-    def for_draws(self, rows: int) -> Measurer:
+    def for_draws(self, rows: int, others: tuple[str, ...]) -> Measurer:
         """For one batch of all the rows, so that those with the same new label share its draws."""
         chosen = np.repeat(np.arange(self.count), math.ceil(_LEAST_DRAWS / self.count))
-        return self._measurer(("draw",), chosen, rows, is_large=len(chosen) * rows > _WORTH_OPTIMISING)
+        return self._measurer(
+            ("draw",), chosen, rows, is_large=len(chosen) * rows > _WORTH_OPTIMISING, others=others
+        )
 
     def _measurer(self, measures: tuple[Measure, ...], chosen: Array, batch: int, **more: Any) -> Measurer:
         layout, room = self.layout, {}

@@ -14,6 +14,7 @@ from bmod.sampling import Executor, spread
 
 from . import review
 from .batches import Measurer, RowError
+from .drawing import JointDraws
 from .figures import figures
 from .kept_model import Arrays, KeptModel
 from .layout import Layout
@@ -44,7 +45,7 @@ class Predictor:
         self._has_classes = self._first_class is not None and not others
         self._is_unordered = {law.family.startswith("categorical") for law in laws} == {True}
 
-    def predict(self, sources: Sources | None, draws: Arrays, count: int) -> Prediction:
+    def predict(self, sources: Sources | None, draws: Arrays, count: int, joint: JointDraws) -> Prediction:
         """`draws` has `count` values of each parameter. Without `sources`, the rows are those of the fit."""
         layout, settings = self._layout, self._settings
         reader = Reader(layout, sources or self._model.sources)
@@ -82,7 +83,7 @@ class Predictor:
             reason=reason,
             review_above=limit,
             classes=self._classes(found["probabilities"].shape[-1]) if self._has_classes else (),
-            make_draws=partial(_draws, planner, rows, {*needs} - scored, settings.seed),
+            make_draws=joint.add(planner, rows, {*needs} - scored),
         )
 
     def _measures(self, reader: Reader) -> tuple[Measure, ...]:
@@ -121,12 +122,6 @@ class Predictor:
         if recipe and len(recipe.labels) == count:
             return recipe.labels
         return tuple(map(str, range(first, first + count)))
-
-
-def _draws(planner: Planner, rows: Rows, predictors: set[str], seed: int) -> Array:
-    draws = planner.for_draws(rows.count)(rows, np.random.default_rng(seed))["draw"]
-    draws[:, rows.lacking(predictors)] = np.nan
-    return draws
 
 
 def _task(measurer: Measurer, batch: int, first_class: int, seed: int, task: tuple[int, Rows]) -> Figures:

@@ -1,10 +1,12 @@
 """New rows, read as the fit's own data was."""
 
 import math
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cache, reduce
 from operator import or_
 from typing import Any
@@ -25,6 +27,7 @@ from .layout import Layout
 Array = NDArray[Any]
 
 _FILL_IN = "fill it in or remove the row"
+_NUMBER = re.compile(r"[+-]?(?=\.?[0-9])(0|[1-9][0-9]*)?(\.[0-9]*)?([eE][+-][0-9]{1,3})?")
 
 
 @dataclass
@@ -160,7 +163,9 @@ class Reader:
         column, new = self._required(recipe), self.new_labels[recipe.count]
         if recipe.labels:
             labels, codes = column.labels(None if recipe.count else recipe.labels)
-            known = {_key(label): code for code, label in enumerate(recipe.labels, 1)}
+            keys = [*map(_key, recipe.labels)]
+            are_numbers = all(isinstance(key, Decimal) for key in keys)  # Among words, 1.10 is not 1.1.
+            known = {key: code for code, key in enumerate(keys, 1) if are_numbers}
             known |= {label: code for code, label in enumerate(recipe.labels, 1)}
             old = len(recipe.labels)
             own = [known.get(label) or known.get(_key(label)) for label in labels]
@@ -209,9 +214,6 @@ class Reader:
         return result
 
 
-def _key(label: str) -> object:
-    """1 and 1.0 are one label."""
-    try:
-        return float(label) if "." in label or not label.startswith("0") or label == "0" else label
-    except ValueError:
-        return label
+def _key(label: str) -> Decimal | str:
+    """1 and 1.0 are one label, but not 007 and 7, 1_2 and 12, or two long numbers that round alike."""
+    return Decimal(label) if _NUMBER.fullmatch(label) else label

@@ -10,9 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bmod.compiler.checking import typed
-from bmod.compiler.checking.traversal import called_name, operands
 from bmod.compiler.observations import Outcome
-from bmod.compiler.observations.terms import bare
 from bmod.elements import Axes, fitting
 from bmod.grammar.errors import BmodError, CompileError, DataError, did_you_mean
 from bmod.sampling import whole_number
@@ -49,7 +47,7 @@ class Simulation(Mapping[str, NDArray[Any]]):
 def simulate(model: KeptModel, draws: int, seed: int | None) -> Simulation:
     began, draws = time.perf_counter(), whole_number("draws", draws, least=1)
     seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, least=0)
-    drawable = model.drawable
+    _refuse_recoded(drawable := model.drawable)
     evaluation, likelihood = drawable.observations.prior(drawable.arrays), drawable.observations.likelihood
     arrays = evaluation.run(draws, {}, np.random.default_rng(seed), retry=True)
     nodes = likelihood.program.parameters + likelihood.program.transformed_parameters
@@ -58,13 +56,26 @@ def simulate(model: KeptModel, draws: int, seed: int | None) -> Simulation:
     whole = [name for name, symbol in symbols.items() if symbol.type.is_int]
     for name, outcome in likelihood.outcomes.items():
         symbols[name], blocks[name] = outcome.subject, "generated quantities"
-        whole += [name] * all(site.outcome.type.is_int for site in outcome.sites + outcome.factors)
+        whole += [name] * all(site.outcome.type.is_int for site in outcome.all_sites)
     arrays |= {name: arrays[name].astype(np.int64) for name in whole if np.isfinite(arrays[name]).all()}
     axes = {name: drawable.axes.get(symbol.name, ()) for name, symbol in symbols.items()}
     axes = {name: fitting(each, arrays[name].shape[1:]) for name, each in axes.items()}
     return Simulation(
         arrays, blocks, axes, tuple(likelihood.outcomes), model, draws, seed, time.perf_counter() - began
     )
+
+
+def _refuse_recoded(model: KeptModel) -> None:
+    """A column's numbers and the codes of its labels are two variables, and a draw replaces only one."""
+    recipes, likelihood = model.analysed.recipes or {}, model.observations.likelihood
+    drawn = [recipes[site.subject.name] for site in likelihood.sites() if site.subject.name in recipes]
+    twins = {(each.column, "codes" if each.kind == "numbers" else "numbers") for each in drawn}
+    for symbol in (node.symbol for node in likelihood.program.data if node.symbol.name in recipes):
+        column, kind = recipes[symbol.name].column, recipes[symbol.name].kind
+        for site in likelihood.sites() if (column, kind) in twins else ():
+            if likelihood.follows(site, symbol):
+                message = f"'{site.name}' cannot be drawn: the outcome '{column}' is both labels and numbers"
+                raise CompileError(message, site.call.span, f"use '{column}' in only one of those ways")
 
 
 def replace_outcomes(model: KeptModel, values: Mapping[str, ArrayLike]) -> KeptModel:
@@ -93,11 +104,7 @@ def replace_outcomes(model: KeptModel, values: Mapping[str, ArrayLike]) -> KeptM
 
 
 def _as_data(outcome: Outcome, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    sites = outcome.sites + outcome.factors
-    if outcome.subject.origin == "data" and all(site.is_plain for site in sites):
-        return values
-    is_log = all(called_name(s.outcome) == "log" and bare(operands(s.outcome)[0]) is s.place for s in sites)
-    if outcome.subject.origin == "data" and is_log:
-        return np.exp(values)
+    if outcome.subject.origin == "data" and (outcome.is_plain or outcome.is_log):
+        return values if outcome.is_plain else np.exp(values)
     message = f"'{outcome.name}' is computed from the data, so simulated values cannot take its place"
-    raise CompileError(message, sites[0].outcome.span, "give it as a column of the data")
+    raise CompileError(message, outcome.all_sites[0].outcome.span, "give it as a column of the data")

@@ -55,8 +55,7 @@ def _of_block_form(source: Source, sources: Sources, rows: int) -> dict[str, Any
 def _refuse_other_uses(model: KeptModel, headers: dict[str, Any]) -> None:
     """A statistic of an outcome, say, would be one of the stand-ins."""
     likelihood, recipes = model.observations.likelihood, model.analysed.recipes or {}
-    outcomes, program = likelihood.outcomes.values(), likelihood.program
-    drawn = [site.outcome for outcome in outcomes for site in outcome.sites + outcome.factors]
+    program, drawn = likelihood.program, [site.outcome for site in likelihood.sites()]
     nodes = [*program.transformed_data, *program.parameters, *likelihood.body]
     for symbol in likelihood.dependence.mentions(nodes, but=drawn):
         header = recipes[symbol.name].column if symbol.name in recipes else symbol.name

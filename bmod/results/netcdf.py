@@ -42,6 +42,7 @@ _DAMAGE = (
 )
 _DRAW_AXES = ("chain", "draw")
 _ESCAPE = "__"  # Ends the name of a variable that is called like an axis. No name in a model ends so.
+_SLASH = "%2F"  # A simulated outcome may be called `y / n`, and to HDF5 a slash is a path.
 _BARE_AXIS = "This is a netCDF dimension but not a netCDF variable."
 
 
@@ -97,7 +98,10 @@ def _write_group(
 ) -> dict[str, h5py.Dataset]:
     group = file.create_group(title, track_order=True)
     shapes = {name: array.shape[len(leading) :] for name, array in arrays.items()}
-    numbered = {name: [f"{name}_dim_{k}" for k in range(len(shape))] for name, shape in shapes.items()}
+    numbered = {
+        name: [f"{name.replace('/', _SLASH)}_dim_{k}" for k in range(len(shape))]
+        for name, shape in shapes.items()
+    }
     reserved = [*_DRAW_AXES, *chain.from_iterable(numbered.values())]
     dimensions = name_dimensions({name: len(shape) for name, shape in shapes.items()}, axes, reserved)
     scales = {axis: _create(group, axis, coordinates) for axis, coordinates in leading.items()}
@@ -114,7 +118,9 @@ def _write_group(
         scale.make_scale(dimension)
     datasets = {}
     for name, array in arrays.items():
-        dataset = datasets[name] = _create(group, name + _ESCAPE * (name in scales), array)
+        dataset = datasets[name] = _create(
+            group, name.replace("/", _SLASH) + _ESCAPE * (name in scales), array
+        )
         for own, dimension in zip(dataset.dims, [*leading, *own_axes[name]], strict=True):
             own.attach_scale(scales[dimension])
     return datasets
@@ -225,7 +231,11 @@ def _axes(dataset: h5py.Dataset, leading: int) -> Axes:
 
 
 def _datasets(group: Mapping[str, Any]) -> dict[str, h5py.Dataset]:
-    return {name.removesuffix(_ESCAPE): group[name] for name in group if not group[name].is_scale}
+    return {
+        name.removesuffix(_ESCAPE).replace(_SLASH, "/"): group[name]
+        for name in group
+        if not group[name].is_scale
+    }
 
 
 def _array(dataset: h5py.Dataset) -> NDArray[Any]:

@@ -102,6 +102,7 @@ def compare(fits: Mapping[str, Given] | Iterable[Given], outcome: str | None = N
     for name, outcomes in _matched(observed).items():
         with _blamed_on(name):
             rows[name] = leave_one_out(named[name], outcomes)
+    _refuse_other_rows(rows)
     doubts = [doubt for name, fit in named.items() for doubt in _doubts(name, fit, rows[name])]
     for doubt in doubts:
         warnings.warn(doubt, BmodWarning, stacklevel=2)
@@ -175,6 +176,17 @@ def _difference(first: Mapping[str, Array], second: Mapping[str, Array], same: l
         return f"{outcome} has {len(ours):,} values in one, and {len(theirs):,} in the other", hint
     row = np.flatnonzero(~np.isclose(ours, theirs, 0, 0, equal_nan=True))[0]
     return f"value {row + 1} of {outcome} is {ours[row]} in one, and {theirs[row]} in the other", hint
+
+
+def _refuse_other_rows(rows: Mapping[str, Loo]) -> None:
+    """A density of whole vectors leaves out a vector at a time, and one of their elements an element."""
+    (first, count), *others = ((name, len(loo.elpd)) for name, loo in rows.items())
+    for name, own in others:
+        if own != count:
+            raise DataError(
+                f"the rows of the likelihood differ: {first} has {count:,}, and {name} has {own:,}",
+                hint="give both a density of the same rows, as with multi_normal and a diagonal covariance",
+            )
 
 
 def _doubts(name: str, fit: Fit, loo: Loo) -> Iterator[str]:

@@ -5,17 +5,17 @@ over the elements gives that one's weight. A count that the body also branches o
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from bmod.grammar.errors import CompileError
 
 from ..checking import typed
 from ..checking.traversal import walk
-from ..dependence import standing_for, written
-from ..ir import Expr, cell, draw, exp, repeat, require, select, when
+from ..dependence import Body, calling, sliced, standing_for, substituted, written
+from ..ir import Expr, cell, draw, exp, lift, repeat, require, select, when
 from ..ir.values import Index
 from ..library.arrays import Array, at, shape_of
 from ..lowering import expressions
@@ -36,7 +36,7 @@ class Blend:
 
     def __init__(self, likelihood: Likelihood, outcome: Outcome) -> None:
         self.site, self.name, dependence = outcome.factors[0], outcome.name, likelihood.dependence
-        self.terms = [site.term for site in outcome.sites + outcome.factors]
+        self.terms = [site.term for site in outcome.all_sites]
         place, subject = self.site.place, outcome.subject
         choosers = dependence.mentions([place])
         self.loop = next(loop for loop in reversed(self.site.term.loops) if loop.symbol in choosers)
@@ -70,6 +70,11 @@ class Blend:
             raise CompileError(message, self.site.term.value.span, hint)
 
     @property
+    def least(self) -> int:
+        """The first value of a count."""
+        return int(any(law.first_class for law in self.laws))
+
+    @property
     def has_moments(self) -> bool:
         return not self.is_mixture or all(law.has_moments for law in self.laws)
 
@@ -82,6 +87,19 @@ class Element:
         self._instead: dict[int, typed.Expression] = {}
         place = expressions.selection(blend.site.place, scope)[1].locate()
         self.locate: Callable[..., Index] = lambda: place
+
+    def has_terms(self) -> Expr:
+        """False where the branches pass them all by, as for a row that was not observed."""
+        found, dependence = cell(False), self._runner.likelihood.dependence
+        statements = {id(term.statement) for term in self._blend.terms}
+        guards = dependence.behind(symbol for each in statements for symbol in dependence.guards[each])
+
+        def instead(node: typed.Statement) -> Body:
+            return (calling(partial(found.__setitem__, (), True), node),) * (id(node) in statements)
+
+        with self._valued(lift(self._blend.least)):
+            execute(sliced(self._blend.loop.body, guards, instead), self._scope)
+        return found[()]
 
     def moments(self) -> tuple[Expr, Expr]:
         if not self._blend.is_mixture:
@@ -114,12 +132,12 @@ class Element:
         total, scope = cell(0.0), self._scope
 
         def add(term: Term) -> None:
-            total.add(amount(replace(term, value=_substituted(term.value, self._instead)), scope))
+            total.add(amount(replace(term, value=substituted(term.value, self._instead)), scope))
 
         body = self._runner.sliced(
             self._blend.loop.body, {term: partial(add, term) for term in self._blend.terms}
         )
-        execute(_substituted(body, self._instead), scope)
+        execute(substituted(body, self._instead), scope)
         return total[()]
 
     def _components(
@@ -151,15 +169,20 @@ class Element:
         require(abs(weights[()] - 1) < 1e-6, message, weights[()], span=self._blend.site.term.value.span)
 
     def _enumeration(self) -> Enumeration:
-        subject, values = self._blend.site.subject, self._scope.values
-
         def log_mass(k: Expr) -> Expr:
-            data = values[subject]
-            values[subject] = Array(subject.type, shape_of(data), lambda *_: k, cheap=True)
-            result, values[subject] = self._log_density(), data
-            return result
+            with self._valued(k):
+                return self._log_density()
 
-        return Enumeration(self._blend.name, int(any(law.first_class for law in self._blend.laws)), log_mass)
+        return Enumeration(self._blend.name, self._blend.least, log_mass)
+
+    @contextmanager
+    def _valued(self, value: Expr) -> Iterator[None]:
+        """Meanwhile the element has that value."""
+        subject, values = self._blend.site.subject, self._scope.values
+        data = values[subject]
+        values[subject] = Array(subject.type, shape_of(data), lambda *_: value, cheap=True)
+        yield
+        values[subject] = data
 
 
 def amount(term: Term, scope: Scope) -> Expr:
@@ -167,13 +190,3 @@ def amount(term: Term, scope: Scope) -> Expr:
     value = expressions.evaluate(term.value, scope)
     total = value.total() if isinstance(value, Array) else value
     return -total if term.is_subtracted else total
-
-
-def _substituted(node: Any, instead: Mapping[int, typed.Expression]) -> Any:
-    if id(node) in instead or not instead:
-        return instead.get(id(node), node)
-    if isinstance(node, tuple):
-        return tuple(_substituted(each, instead) for each in node)
-    if not isinstance(node, typed.Expression | typed.Statement):
-        return node
-    return replace(node, **{name: _substituted(getattr(node, name), instead) for name in node.__match_args__})

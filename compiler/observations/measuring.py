@@ -17,6 +17,7 @@ from .blends import Blend, Element, amount
 from .laws import Case
 from .outcomes import Outcome
 from .running import Runner
+from .series import Series
 from .terms import Site
 
 # "moments" gives the results "mean" and "variance", and for classes "probabilities".
@@ -49,7 +50,7 @@ class Measuring:
     measures: Collection[Measure]
     draft: Draft
     samples: int = 1  # Of "spread".
-    replaced: Array | None = None  # Gets each "draw" too.
+    series: Series | None = None  # Gets each "draw" too.
 
     def run(self) -> None:
         self.outcome.require_density()
@@ -87,7 +88,7 @@ class Measuring:
                 note(case.outcome, case.locate, partial(case.log_density, case.outcome))
             return None
 
-        self.runner.run(self.outcome.sites + self.outcome.factors, visit)
+        self.runner.run(self.outcome.all_sites, visit)
         for index in counts.indices() if "log_density" in self.measures else ():
             self._result("log_density")[index] = select(counts[index] > 0, totals[index], math.nan)
 
@@ -101,11 +102,14 @@ class Measuring:
 
         if outcome.factors:
             blend = Blend(runner.likelihood, outcome)
-            runner.run_loop(
-                blend.loop,
-                blend.terms,
-                lambda scope: self._write(Element(blend, runner, scope), Const(0), counts),
-            )
+
+            def visit_element(scope: Scope) -> None:
+                with when((element := Element(blend, runner, scope)).has_terms()):
+                    self._write(element, Const(0), counts)
+
+            runner.run_loop(blend.loop, blend.terms, visit_element)
+        elif self.series:
+            self.series.run(outcome.sites, visit)
         else:
             runner.run(outcome.sites, visit, outcome.uncensored(runner.likelihood.body))
         message = f"an element of '{outcome.name}' has {{}} distributions; to be drawn it needs just one"
@@ -114,7 +118,7 @@ class Measuring:
                 counts[index] <= 1,
                 message,
                 counts[index],
-                span=(outcome.factors + outcome.sites)[-1].call.span,
+                span=(outcome.sites or outcome.factors)[-1].call.span,
             )
 
     def _write(self, case: Case | Element, like: Value, counts: Array) -> None:
@@ -129,9 +133,9 @@ class Measuring:
                 result[k, *case.locate()] = case.probability(k)
         if "draw" in self.measures:
             for index in indices_of(drawn := case.draw()):
-                self._result("draw")[case.locate(*index)] = value = at(drawn, index)
-                if self.replaced:
-                    self.replaced[case.locate(*index)] = value
+                self._result("draw")[case.locate(*index)] = at(drawn, index)
+            if self.series:
+                self.series.put(drawn, case.locate)
         if "spread" in self.measures:
             samples = Const(self.samples)
             levels = self.draft.given.setdefault(LEVELS, Buffer("levels", float, (samples,)))

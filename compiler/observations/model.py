@@ -13,13 +13,14 @@ from ..lowering import Lowered, lower
 from ..passes import drop_explanations, hoist, prune, simplify, stage
 from ..types import INT
 from .blends import Blend
-from .drafts import of_outcome, of_prior
+from .drafts import of_outcome
 from .evaluation import Arrays, Evaluation
 from .growth import Extension, Growth, OnNewRows
 from .laws import Law
 from .measuring import HAS_SPREAD, Draft, Measure
 from .outcomes import Likelihood, Outcome
 from .pooling import Pooling
+from .simulating import of_prior
 
 
 class Observations:
@@ -44,7 +45,7 @@ class Observations:
 
     def parameters_of(self, outcome: Outcome) -> list[typed.Declaration]:
         """Those that its distribution depends on directly, and not only by way of their priors."""
-        behind = self.likelihood.behind(site.term for site in outcome.sites + outcome.factors)
+        behind = self.likelihood.behind(site.term for site in outcome.all_sites)
         return [node for node in self._program.parameters if node.symbol in behind]
 
     @room_to_recurse()
@@ -70,14 +71,17 @@ class Observations:
         growth: Growth,
         samples: int,
         pooling: Pooling | None,
+        others: Collection[Outcome] = (),
     ) -> OnNewRows:
         """In `data`, the labels have already grown."""
         lowered = self._lowered(data, [*growth.rows, *growth.empty, *growth.labels])
         extension = Extension(lowered, growth)
         growing = [*extension.sizes, *extension.fitted]
-        draft = of_outcome(self.likelihood, lowered, outcome, measures, samples, growing, extension.fitted)
+        draft = of_outcome(
+            self.likelihood, lowered, outcome, measures, samples, growing, extension.fitted, others
+        )
         early, late = _staged(lowered, draft)
-        span = (outcome.sites + outcome.factors)[0].term.value.span
+        span = outcome.all_sites[0].term.value.span
         return extension.compile(early, replace(draft, block=late), data, self._seed, span, pooling)
 
     def _lowered(self, data: Arrays, open_sizes: Collection[str]) -> Lowered:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from bmod.grammar.errors import CompileError
 
 from ..checking import typed
-from ..checking.traversal import called_name, walk
+from ..checking.traversal import called_name, operands, walk
 from ..dependence import Body, Dependence, indices, rewritten, variable_of
-from .terms import Call, Site, Term, find_terms, site_of
+from .terms import Call, Site, Term, bare, find_terms, site_of
 
 _AS_A_DISTRIBUTION = "write it as 'y ~ family(...)' or 'target += family_lpdf(y | ...)', of the data itself"
 
@@ -21,6 +21,22 @@ class Outcome:
     # Other terms in a loop over its elements, each with a density there that says which element.
     factors: list[Site] = field(default_factory=list)
     tangles: list[Term] = field(default_factory=list)  # Terms that belong to no one element.
+
+    @property
+    def all_sites(self) -> list[Site]:
+        return self.sites + self.factors
+
+    @property
+    def is_plain(self) -> bool:
+        return all(site.is_plain for site in self.all_sites)
+
+    @property
+    def is_log(self) -> bool:
+        """Whether it is the logarithm of its subject."""
+        return all(
+            called_name(site.outcome) == "log" and bare(operands(site.outcome)[0]) is site.place
+            for site in self.all_sites
+        )
 
     def require_density(self) -> None:
         for term in self.tangles:
@@ -75,6 +91,10 @@ class Likelihood:
                 raise CompileError(message, term.value.span, _AS_A_DISTRIBUTION)
         raise CompileError("the model gives no data a distribution, so it has no outcome")
 
+    def sites(self) -> list[Site]:
+        """Those of every outcome."""
+        return [site for outcome in self.outcomes.values() for site in outcome.all_sites]
+
     def inputs(self, term: Term) -> set[typed.Symbol]:
         """The variables that a term reads, or that decide whether it is added."""
         root = term.statement if isinstance(term.statement, typed.Tilde) else term.value
@@ -83,6 +103,11 @@ class Likelihood:
     def behind(self, terms: Iterable[Term]) -> set[typed.Symbol]:
         """Those, and all that decide their values."""
         return self.dependence.behind(symbol for term in terms for symbol in self.inputs(term))
+
+    def follows(self, site: Site, subject: typed.Symbol) -> bool:
+        """Whether the arguments of a density depend on elements of `subject`, beyond its statistics."""
+        symbols, behind = self.dependence.mentions(site.call.arguments[1:]), self.dependence.behind
+        return subject in behind(symbols) and subject in behind(symbols, self.statistics(subject))
 
     def statistics(self, subject: typed.Symbol) -> set[typed.Symbol]:
         """The transformed data whose sizes have nothing to do with the rows of `subject`."""
@@ -116,11 +141,10 @@ class Likelihood:
         counters = {loop.symbol for loop in term.loops}
         for loop in reversed(term.loops):
             sites = (site_of(term, node) for node in walk(loop.body) if isinstance(node, typed.Expression))
-            places = {
-                site.place: site
-                for site in sites
-                if site and self._is_on_data(site) and self._is_chosen_by(site, counters)
-            }
+            chosen = [s for s in sites if s and self._is_on_data(s) and self._is_chosen_by(s, counters)]
+            # A CDF of other data, such as the time of entry to a study, is part of the density beside it.
+            dense = {site.subject for site in chosen if not site.is_tail}
+            places = {site.place: site for site in chosen if site.subject in dense or not dense}
             behind = self.behind([term])
             found = [site for site in places.values() if site.subject in behind] or [*places.values()]
             if len(found) == 1:
@@ -150,7 +174,9 @@ class Likelihood:
         if (touched := [each for each in outcomes if each.subject in behind]) or self._is_like_a_prior(term):
             return touched
         # A term with a share for each row, such as the normaliser of a truncation, changes the likelihood.
-        sizes = self.dependence.mentions([term.value]) | {self._sizes.get(symbol) for symbol in behind}
+        is_normaliser = any(called_name(node).endswith("cdf") for node in walk([term.value]))
+        read = self.inputs(term) if is_normaliser else self.dependence.mentions([term.value])
+        sizes = read | {self._sizes.get(symbol) for symbol in behind}
         return [each for each in outcomes if self._sizes.get(each.subject) in sizes - {None}]
 
     def _is_like_a_prior(self, term: Term) -> bool:

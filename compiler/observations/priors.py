@@ -23,6 +23,7 @@ from ..types import INT
 from .laws import Case
 from .outcomes import Likelihood
 from .running import Runner
+from .series import Series
 from .terms import Site, bare
 
 _SYMMETRIC = {"normal", "student_t", "cauchy", "logistic", "double_exponential"}
@@ -99,6 +100,7 @@ class Drawing:
 
     def _draw_by_sites(self) -> None:
         variable = self._variable
+        series = Series(self._runner, self._node.symbol, variable)
         counts = Array.new(INT.array(len(variable.shape)), *variable.shape, fill=0)
 
         def fill(case: Case, ends: Ends | None) -> None:
@@ -106,8 +108,8 @@ class Drawing:
                 lower, upper = ends(case.locate(*index)) if ends else (-math.inf, math.inf)
                 return (value >= lower) & (value <= upper)
 
-            for index in indices_of(drawn := case.draw(allowed if ends else None)):
-                variable[case.locate(*index)] = at(drawn, index)
+            series.put(drawn := case.draw(allowed if ends else None), case.locate)
+            for index in indices_of(drawn):
                 counts.add(1, *case.locate(*index))
 
         def visit(site: Site, scope: Scope) -> None:
@@ -117,7 +119,7 @@ class Drawing:
                 with when(product(shape) > 0), when(self._is_unknown(case.locate(*(Const(0),) * len(shape)))):
                     fill(case, ends)
 
-        self._runner.run(self._sites, visit)
+        (self._runner if self._given else series).run(self._sites, visit)
         message = f"an element of '{self._node.symbol.name}' has {{}} priors; to be drawn it needs just one"
         for index in variable.indices():
             check(~self._is_unknown(index) | counts[index].eq(1), message, counts[index])

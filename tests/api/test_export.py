@@ -13,7 +13,7 @@ import bmod
 from bmod.cli.commands import cli
 from bmod.elements import Axis
 
-SITE = Axis("site", ("=1+1", "-2", "@a", "+b", 'é, "c"'))
+SITE = Axis("site", ("=1+1", "-2", "@a", "-2+b", 'é, "c"'))
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_the_tidy_table_has_every_draw_exactly(fit):
 
 def test_labels_stay_text_in_a_spreadsheet(fit):
     with fit.export("a.csv")[0].open(encoding="utf-8-sig", newline="") as file:
-        assert {row["site"] for row in csv.DictReader(file)} == {"", "'=1+1", "'-2", "'@a", "'+b", 'é, "c"'}
+        assert {row["site"] for row in csv.DictReader(file)} == {"", "'=1+1", "-2", "'@a", "'-2+b", 'é, "c"'}
     assert set(pl.read_parquet(*fit.export("a.parquet"))["site"]) == {None, *SITE.labels}
 
 
@@ -85,7 +85,7 @@ def test_stan_tools_read_a_run_of_nuts(folder):
         ("--format stan", 0, "chain_4.csv"),
         ("--output new/a.parquet", 0, "a.parquet"),
         ("--output a.xlsx", 2, "no format 'xlsx'"),
-        ("--output m.nc --format csv", 2, "would replace the fit"),
+        ("--output m.nc --format csv", 2, "would replace m.nc"),
         ("--output m.nc/a.csv", 1, "cannot save"),
         ("--output old --format stan", 1, "earlier export"),
     ],

@@ -73,6 +73,11 @@ def fitted(model, functions="", a=A[:, 0]):
             "y",
             np.c_[np.full(5, np.nan), stats.norm.logpdf(Y[1:], A * Y[:-1])],
         ),
+        (
+            "for (n in 1:N) target += normal_lpdf(y[n] | a, 1) - normal_lccdf(x[n] | a, 1);",
+            "y",
+            stats.norm.logpdf(Y, A) - stats.norm.logsf(X, A),
+        ),
         (MIX, "y", MIXED),
         (SUMMED, "y", MIXED),
         (ZEROS, "k", INFLATED),
@@ -132,6 +137,18 @@ def test_a_count_is_enumerated_from_its_mass_function(model, functions):
     assert (fit.posterior_predictive(seed=1)["k"] == 0).mean() == pytest.approx(
         0.5 + 0.5 * np.exp(-3), abs=0.02
     )
+
+
+@pytest.mark.parametrize(("model", "name"), [(MIX, "y"), (ZEROS, "k")])
+def test_a_row_that_no_term_reaches_is_not_drawn(model, name):
+    fit = fitted(model.replace("1:N)", "1:N) if (x[n] > 0)"))
+    assert np.array_equal(np.isnan(fit.posterior_predictive(seed=1)[name][0, 0]), X <= 0)
+    assert list(np.isnan(fit.predict({"x": [-1, 1]})[name].mean)) == [True, False]
+
+
+def test_a_normaliser_in_a_loop_of_its_own_is_not_left_out():
+    with pytest.raises(bmod.BmodError, match="not that of one row of 'y'"):
+        fitted("y ~ normal(a, 1); for (n in 1:N) target += -normal_lccdf(-5 | a, 1);").log_likelihood()
 
 
 def test_a_density_of_ones_own_needs_its_rng():

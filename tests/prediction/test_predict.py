@@ -1,5 +1,6 @@
 """Predictions for new rows, against closed forms and against NumPy on the same draws."""
 
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -156,6 +157,29 @@ def test_a_new_label_is_drawn_from_the_prior_of_its_group(source, old, new):
     assert list(found.review) == [False, True, False, True, True]
     assert found.reason[1] == f"g '{new[1]}' is new"
     assert np.corrcoef(found.draws.T)[1, [3, 4]] == pytest.approx([0.8, 0], abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (["1_12", "2_1", "3_1", "3_1"], "11_2"),
+        (["1.1", "2.0", "beta", "beta"], "1.10"),
+        (["1000", "2000", "3000", "3000"], "1E3"),
+        ([f"123456789012345678{k}" for k in (1, 2, 3, 3)], "1234567890123456784"),
+    ],
+)
+def test_a_new_label_is_not_taken_for_an_old_one_that_python_reads_as_the_same_number(old, new):
+    with warnings.catch_warnings(action="ignore", category=bmod.BmodWarning):
+        found = grouped(GROUPS, {"g": old, "y": Y[:4]}).predict({"g": [new, old[0]]})["y"]
+    assert found.mean == pytest.approx([5, 1], abs=0.2)
+
+
+def test_two_outcomes_share_the_draws_of_a_new_label_but_not_their_noise():
+    source = f"{GROUPS.replace('data g, y', 'data g, x, y, z')}; z ~ normal(x - a[g], 1)"
+    fit = grouped(source, {"g": ["a", "b", "c", "c"], "x": X[:4], "y": Y[:4], "z": Y[:4]})
+    found = fit.predict({"g": ["a", "q"], "x": [0, 0]})
+    assert (found["y"].draws + found["z"].draws).std(axis=0) == pytest.approx([2**0.5] * 2, rel=0.07)
+    assert found["z"].draws.mean(axis=0) == pytest.approx([-1, -5], abs=0.2)
 
 
 def test_a_new_label_brings_its_own_data_but_changes_no_statistic_of_the_labels():

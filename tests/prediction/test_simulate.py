@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from scipy import stats
 
 import bmod
+from bmod.cli import cli
 
 DRAWS = 4000
 
@@ -71,14 +73,56 @@ def test_a_series_goes_on_from_its_own_draws():
     assert follows(found["y"][:, 4], stats.norm(7, 2))
 
 
-def test_an_outcome_that_predicts_another_is_simulated_first():
-    found = simulated("data x, y; m ~ normal(5, 1); y ~ normal(x, 0.1); x ~ normal(m, 1)", x=[0, 0], y=[0, 0])
-    assert follows(found["y"][:, 0] - found["x"][:, 0], stats.norm(0, 0.1))
+def test_a_series_may_state_its_start_last_and_be_one_of_logarithms():
+    found = simulated(
+        """data { int N; vector[N] y; } parameters { vector[N] x; }
+        model { x[2:] ~ normal(x[:N - 1], 1); x[1] ~ normal(50, 1);
+                for (t in 2:N) log(y[t]) ~ normal(log(y[t - 1]), 1); log(y[1]) ~ normal(-9, 1); }""",
+        y=[1, 1, 1, 1],
+    )
+    assert follows(found["x"][:, 3], stats.norm(50, 2))
+    assert follows(found["log(y)"][:, 3], stats.norm(-9, 2))
 
 
-def test_a_statistic_of_the_outcome_is_a_constant():
-    source = """data { int N; vector[N] y; } transformed data { real m = mean(y); } parameters { real a; }
-    model { vector[N] mu = rep_vector(m + a, N); a ~ normal(0, 3); y ~ normal(mu, 4); }"""
+def test_a_moving_average_follows_its_own_errors():
+    source = """data { int N; vector[N] y; } parameters { real m; }
+    model { real e = 0; m ~ normal(0, 1); for (t in 1:N) { y[t] ~ normal(m + e, 1); e = y[t] - m - e; } }"""
+    assert follows(simulated(source, y=[9, 9, 9])["y"][:, 2], stats.norm(0, 3**0.5))
+
+
+@pytest.mark.parametrize(
+    ("statements", "cause"),
+    [
+        ("y ~ normal(x, 0.1); x ~ normal(m, 1)", lambda found: found["x"]),
+        (
+            "c = mean(x); z = x - c; y ~ normal(z, 0.1); x ~ normal(m, 1)",
+            lambda found: found["x"] - found["x"].mean(axis=1, keepdims=True),
+        ),
+        ("y ~ normal(log(x), 0.1); log(x) ~ normal(m, 1)", lambda found: found["log(x)"]),
+        ("mu = m * x; y ~ normal(mu, 0.1); x ~ normal(m, 1)", lambda found: found["mu"]),
+    ],
+)
+def test_an_outcome_that_predicts_another_is_simulated_first(statements, cause):
+    found = simulated(f"data x, y; m ~ normal(5, 1); {statements}", x=[1, 3], y=[0, 0])
+    assert follows((found["y"] - cause(found))[:, 0], stats.norm(0, 0.1))
+
+
+def test_an_outcome_is_not_read_from_the_data_as_labels_while_it_is_drawn_as_numbers():
+    source = 'data x in {"u", "v"}, y; a[x] ~ normal(0, 1); x ~ bernoulli(0.5); y ~ normal(a[x], 1)'
+    with pytest.raises(bmod.BmodError, match="'x' is both labels and numbers"):
+        simulated(source, x=["u", "v", "v"], y=[0, 0, 0])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "vector[N] mu = rep_vector(m + a, N); y ~ normal(mu, 4);",
+        "for (n in 1:N) y[n] ~ normal(mean(y) + a, 4);",
+    ],
+)
+def test_a_statistic_of_the_outcome_is_a_constant(model):
+    source = f"""data {{ int N; vector[N] y; }} transformed data {{ real m = mean(y); }}
+    parameters {{ real a; }} model {{ a ~ normal(0, 3); {model} }}"""
     assert follows(simulated(source, y=[10, 30])["y"][:, 1], stats.norm(20, 5))
 
 
@@ -99,6 +143,13 @@ def test_discrete_unknowns_are_drawn():
         ("a ~ normal(0, 1); log(b) ~ normal(0, 1);", "not a distribution"),
         ("a ~ normal(0, 1); b ~ normal(0, 1); target += normal_lccdf(y | a, 1);", "censored"),
         ("a ~ normal(0, 1); b ~ normal(0, 1); vector[3] m = a * y; y[2:] ~ normal(m[:2], 1);", "through 'm'"),
+        ("a ~ normal(0, 1); b ~ normal(0, 1); y[:2] ~ normal(y[2:], 1);", "used before"),
+        ("a ~ normal(0, 1); b ~ normal(0, 1); exp(y[2:]) ~ normal(y[:2], 1);", "it needs 'y'"),
+        (
+            "real e = 0; a ~ normal(0, 1); b ~ normal(0, 1); "
+            "for (t in 1:3) { real m = a + e; e = y[t] - m; y[t] ~ normal(m, 1); }",
+            "used before",
+        ),
     ],
 )
 @pytest.mark.filterwarnings("ignore::bmod.BmodWarning")
@@ -142,3 +193,14 @@ def test_the_data_may_lack_the_outcome_unless_the_model_computes_with_it(folder,
     (folder / "m.bmod").write_text(source.replace("normal(9,", "normal(sum(y),"))
     with pytest.raises(bmod.BmodError, match="'y' is missing"):
         bmod.simulate("m.bmod", {"x": [-9, 9]})
+
+
+def test_a_simulation_is_saved_whatever_its_outcome_is_called(folder):
+    (folder / "m.bmod").write_text("data y, n; a ~ normal(0, 1); -y / n ~ normal(a, 1)")
+    (folder / "m.csv").write_text("y,n\n1,2\n3,4\n")
+    for name in ("s.nc", "s.csv"):
+        assert CliRunner().invoke(cli, f"simulate m.bmod --seed 1 --output {name}").exit_code == 0
+    np.testing.assert_array_equal(
+        bmod.open_fit("s.nc")["-y / n"][0], bmod.simulate("m.bmod", seed=1)["-y / n"]
+    )
+    assert "1,1,'-y / n,1," in (folder / "s.csv").read_text()

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import signal
 import sys
 import tracemalloc
@@ -90,6 +91,22 @@ storage.store_unfinished = fill_disk_afterwards"""
     assert sorted(path.name for path in files.iterdir()) == ["a-unfinished-1.nc", "a.nc", "m.json", "m.stan"]
     draws = draws_in("a-unfinished-1.nc") + 1
     assert resume("a-unfinished-1.nc", draws=1000 * draws, **QUIET).run.draws == draws
+
+
+@pytest.mark.parametrize("flags", ["", "--output new/a.nc", "--by g"])
+def test_a_run_that_the_disk_has_no_room_for_is_refused_before_it_samples(folder, monkeypatch, flags):
+    Path("m.bmod").write_text("data y; m ~ normal(0, 1); y ~ normal(m, 1)")
+    Path("m.csv").write_text("g,y\na,1\nb,2\n")
+    nearly_full = shutil.disk_usage(folder)._replace(free=10**6)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: nearly_full)
+    line = f"sample m.bmod --seed 1 {flags} --draws"
+
+    refused = CliRunner().invoke(cli, f"{line} 10000")
+
+    assert refused.exit_code == 1
+    assert "it will take 4 MB, and the disk has 1 MB free" in refused.stderr
+    assert sorted(path.name for path in folder.iterdir()) == ["m.bmod", "m.csv"]
+    assert CliRunner().invoke(cli, f"{line} 1000").exit_code == 0
 
 
 def test_a_fit_that_cannot_be_saved_at_the_end_is_still_shown(files):

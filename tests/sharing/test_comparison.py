@@ -89,6 +89,12 @@ def test_fits_of_different_data_are_refused(fits, source, y, fault):
         bmod.compare({"a": fits["flat"], "b": fit_of(source, y=y)})
 
 
+def test_a_density_of_the_whole_vector_is_not_set_against_those_of_its_elements(fits):
+    whole = fit_of(FLAT.replace("normal(a, 1)", "multi_normal(a, identity_matrix(30))"), y=Y)
+    with pytest.raises(bmod.BmodError, match="a has 30, and b has 1"):
+        bmod.compare({"a": fits["flat"], "b": whole})
+
+
 def test_one_outcome_of_several_can_be_chosen(fits):
     both = {"line": fits["line"], "joint": fit_of(f"{LINE}\nm ~ normal(0, 1)\nx ~ normal(m, 1)", x=X, y=Y)}
     with pytest.raises(bmod.BmodError, match="--outcome"):

@@ -8,9 +8,9 @@ _NUMBER = r"^[+-][\d.,]+([eE][+-]?\d+)?$"
 
 def spreadsheet_text(column: pl.Series) -> pl.Series:
     """With a quote before a header or a cell that would be taken for a formula."""
-    name = _quoted(pl.Series([column.name]))[0]
+    name = without_formulas(pl.Series([column.name]))[0]
     is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-    return (_quoted(column.cast(pl.String)) if is_text else column).alias(name)
+    return (without_formulas(column.cast(pl.String)) if is_text else column).alias(name)
 
 
 def is_plain(table: pl.DataFrame) -> bool:
@@ -19,6 +19,6 @@ def is_plain(table: pl.DataFrame) -> bool:
     return all(each.str.len_bytes().sum() == each.str.len_chars().sum() for each in texts)
 
 
-def _quoted(texts: pl.Series) -> pl.Series:
+def without_formulas(texts: pl.Series) -> pl.Series:
     is_formula = (texts.str.contains(_FORMULA) & ~texts.str.contains(_NUMBER)).fill_null(False)
-    return ("'" + texts).zip_with(is_formula, texts) if is_formula.any() else texts
+    return texts.zip_with(~is_formula, "'" + texts) if is_formula.any() else texts
