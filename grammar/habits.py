@@ -11,13 +11,15 @@ _EXPLAINED = 200  # Characters on each side of the error. The patterns backtrack
 _IN_EITHER_FORM = {
     r"^(import|from|library|with)\b.*": "a model is written in Stan or in the short form, not in Python or R",
     r"^\S+\.(bmod|stan)$": "that is the name of a file; bmod.load reads one, and bmod.compile takes its text",
-    r"^data \w+ *(,.*)?$": "a model has either blocks or a data line; the short form needs no 'model {' or '}'",
-    r'^[\w ."]*([,;\t][\w ."]+){2,}$': "if this is a table, give it with --data, after the model's file",
     r"\b(np|numpy|jnp|pm|pt|math|dist|stats)\.[a-zA-Z]": r"leave out '\1.'",
     r"\b([a-zA-Z]\w*)\.([a-z]+)\(\)": r"write '\2(\1)'",
     r"(?<=\s)(and|or|not)\b": "'and', 'or' and 'not' are written '&&', '||' and '!'",
     r"@|%\*%": "the matrix product is written '*'",
     r"\bfor \w+ in\b": "a loop is written 'for (i in 1:size(y)) { ... }', and counts from 1",
+}
+_IN_THE_BLOCK_FORM = {
+    r"^data \w+ *(,.*)?$": "a model has either blocks or a data line; the short form needs no 'model {'",
+    r'^[\w."]*([,;\t][\w ."]+){2,}$': "if this is a table, name the model's file first, and give this as data",
 }
 _IN_THE_SHORT_FORM = {
     r'^data:? *"[^"]*\.(csv|tsv|xlsx|json|parquet)"': "the data line names columns; give the file with --data",
@@ -40,7 +42,7 @@ def with_hint(error: CompileError, is_short: bool) -> CompileError:
     text = span.source.text
     before = text[max(0, span.start - _EXPLAINED) : span.start].rpartition("\n")[2].lstrip()
     line = before + text[span.start : span.start + _EXPLAINED].partition("\n")[0].rstrip()
-    for pattern, hint in (_IN_EITHER_FORM | (_IN_THE_SHORT_FORM if is_short else {})).items():
+    for pattern, hint in (_IN_EITHER_FORM | (_IN_THE_SHORT_FORM if is_short else _IN_THE_BLOCK_FORM)).items():
         for match in re.finditer(pattern, line):
             if match.start() <= len(before) <= match.end():
                 return CompileError(error.message, span, match.expand(hint))

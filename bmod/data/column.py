@@ -5,6 +5,7 @@ import unicodedata
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from bmod.grammar.errors import DataError, did_you_mean
 from bmod.grammar.source import Span
 
 _MOST_NAMED = 5
+_SECONDS_A_DAY = 86_400
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0-\x08\x0e-\x1b\x7f\u200b\ufeff\ud800-\udfff]")
 
 
@@ -83,6 +85,23 @@ class Column(ABC):
         codes = np.array([code_of.get(label, 0) for label in found], np.int64)
         return Coded(labels, codes[places].reshape(self.shape))
 
+    def texts(self) -> NDArray[np.str_]:
+        """Each cell's label, or "" if it is missing."""
+        labels, codes = self.labels()
+        return np.asarray(np.array(["", *labels])[codes])
+
+    def days(self) -> NDArray[np.float64]:
+        """Dates and times as days since 1970, with NaN where one is missing. Without a zone they are UTC."""
+        found, places = self._spellings
+        days = np.full(len(found), np.nan)
+        for place, label in enumerate(found):
+            if (moment := _moment(label)) is not None:
+                days[place] = moment.timestamp() / _SECONDS_A_DAY
+            elif not self._means_missing(label) and (here := places == place).any():
+                hint = "write the year first, as in 2024-01-31, 2024-01 or 2024-01-31 14:30"
+                raise self.fault(int(here.argmax()), f"is {label!r}, not a date", hint)
+        return np.asarray(days[places].reshape(self.shape))
+
     @cached_property
     def _spellings(self) -> tuple[list[str], NDArray[Any]]:
         texts, places = self._distinct()
@@ -127,6 +146,19 @@ class Column(ABC):
         rows = listed([str(self.row(position)) for position in rest[:_MOST_NAMED]], len(rest))
         others = f"; so {'is row' if len(rest) == 1 else 'are rows'} {rows}"
         raise self.fault(first, f"is missing{others if rest and len(self.shape) == 1 else ''}", hint)
+
+
+def _moment(text: str) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(f"{text}-01" if re.fullmatch(r"\d{4}-\d\d", text) else text)
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def header_key(name: str) -> str:
+    """What the spellings of one column's name have in common."""
+    return re.sub(r"(?<=\w)[ .-]+(?=\w)", "_", alphabetical(name))
 
 
 def tidy(text: str) -> str:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bmod.grammar.source import Span
 
-from .column import Column
+from .column import Column, header_key
 from .values import ValueColumn
 
 
@@ -34,6 +34,11 @@ class Values(DataSet):
 
     def __init__(self, origin: str, values: Mapping[str, Any]) -> None:
         self.origin, self.values, self.names = origin, values, [key for key in values if isinstance(key, str)]
+
+    def matching(self, name: str, taken: Collection[str] = ()) -> list[str]:
+        """A key that no variable could have, such as "body mass", matches as a table's header does."""
+        headers = (each for each in self.names if not each.isidentifier() and each not in taken)
+        return super().matching(name) or [each for each in headers if header_key(each) == header_key(name)]
 
     def column(self, name: str, span: Span | None) -> Column:
         value = self.values[name]

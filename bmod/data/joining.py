@@ -21,9 +21,17 @@ def joined(sources: Sources, keys: Collection[str], wanted: Collection[str]) -> 
         columns = {each: column for each, column in columns.items() if column.in_table}
         main = max(columns, key=lambda each: columns[each].shape, default=None)
         for each, column in columns.items():
-            if main and column.shape < columns[main].shape and _adds_to(main, each, wanted):
+            if main and _adds_to(main, each, wanted) and _is_by_group(column, columns[main]):
                 sets[sets.index(each)] = _spread(each, column, columns[main])
     return result
+
+
+def _is_by_group(key: Column, main: Column) -> bool:
+    """A table as long as the main one is, if it has the same groups, once each, in another order."""
+    if key.shape != main.shape:
+        return True
+    own, other = key.texts(), main.texts()
+    return bool((own != other).any()) and len(set(own)) == len(own) and set(own) == set(other)
 
 
 def _adds_to(main: DataSet, other: DataSet, wanted: Collection[str]) -> bool:

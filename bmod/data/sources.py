@@ -5,8 +5,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
-import numpy as np
-
 from bmod.grammar.errors import DataError, did_you_mean
 from bmod.grammar.source import Span
 
@@ -104,7 +102,7 @@ def merged(columns: Sequence[Column]) -> Column:
             theirs = f"{list(other.shape)} in {other.origin}"
         else:
             as_text = first.is_text or other.is_text
-            a, b = (_texts(each) if as_text else each.numbers() for each in (first, other))
+            a, b = (each.texts() if as_text else each.numbers() for each in (first, other))
             if not (differ := (a != b) & ((a == a) | (b == b))).any():
                 continue
             position = int(differ.argmax())
@@ -112,11 +110,6 @@ def merged(columns: Sequence[Column]) -> Column:
             theirs = f"{other.where(position)} is {b.item(position)!r}"
         raise DataError(f"{ours}, but {theirs}", first.span, hint="give each variable in one source only")
     return first
-
-
-def _texts(column: Column) -> Any:
-    labels, codes = column.labels()
-    return np.asarray(np.array(["", *labels])[codes])
 
 
 def read(data: Data, nickname: str) -> list[DataSet]:

@@ -32,7 +32,7 @@ def far_out(layout: Layout, rows: Rows, but: Collection[str]) -> Iterator[Flag]:
     """Draws can all agree where there is no data, as when every one puts a probability at 1."""
     for name, values in rows.values.items():
         recipe, old = layout.recipes[name], layout.model.arrays[name]
-        if recipe.kind == "numbers" and name not in but and old.size:
+        if recipe.kind in ("numbers", "days") and name not in but and old.size:
             old = np.moveaxis(old, layout.row_axis(name) or 0, 0)
             low, high = np.nanmin(old, axis=0), np.nanmax(old, axis=0)
             margin = _BEYOND * (high - low)

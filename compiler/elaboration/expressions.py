@@ -15,7 +15,7 @@ from .groups import require_constant
 from .indexing import Index, Range, check_count, index
 from .inputs import Inputs, listed
 from .operations import Operations
-from .outline import ROW
+from .outline import OF_A_COLUMN, ROW
 from .trees import SIZES, is_statistic, root_name
 from .values import Axes, Axis, Value, count, counted, integer, measured, pick, variable
 
@@ -157,8 +157,10 @@ class Scope:
         if column and name in SIZES and len(node.arguments) == 1:
             rows = inputs.axes(column)[0] if inputs.is_column(column) else inputs.label_axis(column, span)
             return count(span, inputs.label_axis(column, span) if name == "levels" else rows)
-        if name == "levels" and name not in self.operations.functions.defined:
-            raise CompileError("'levels' takes the name of a column", span)
+        if column and name == "days" and len(node.arguments) == 1 and inputs.is_column(column):
+            return inputs.days(column, span)
+        if name in OF_A_COLUMN and name not in self.operations.functions.defined:
+            raise CompileError(f"'{name}' takes the name of a column", span)
         if column and is_statistic(node) and inputs.is_column(column) and inputs.missing(column).any():
             arguments = [
                 inputs.observed_cells(column, node.arguments[0].span),

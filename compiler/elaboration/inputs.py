@@ -34,6 +34,7 @@ class Column(Protocol):
     @property
     def is_text(self) -> bool: ...
     def numbers(self) -> Array: ...
+    def days(self) -> Array: ...
     def labels(self, levels: Sequence[str] | None = None) -> tuple[tuple[str, ...], Array]: ...
     def row(self, position: int) -> int: ...
     def where(self, position: int) -> str: ...
@@ -81,6 +82,7 @@ class Inputs:
         self._axes: dict[int, Axis] = {}
         self._numbers: Callable[[str], Array] = cache(lambda name: self.columns[name].numbers())
         self._labels = cache(lambda name: self.columns[name].labels(levels(outline.data[name])))
+        self._days: Callable[[str], Array] = cache(lambda name: self.columns[name].days())
         self._coded = cache(self._code)
         self.missing = cache(self._missing)
         # The rows are those of the first outcome, or else of the first column.
@@ -206,6 +208,12 @@ class Inputs:
                 hint = f"""text can be an index, as in 'b[{name}]', or be compared: {name} == "{label}\""""
                 raise self.columns[name].fault(position, f"is {label!r}, not a number", hint)
         return self._numbers(name)
+
+    def days(self, name: str, span: Span) -> Value:
+        self.columns[name].refuse_missing(np.isnan(self._days(name)), "fill in the date or delete the row")
+        self.labelled.add(name)  # So that a fit keeps its text.
+        recipe = Recipe("days", self.outline.header(name))
+        return self.add(f"{name}_days", self._days(name), self.axes(name), span, recipe)
 
     def codes(self, name: str, span: Span) -> Value:
         """A column as the positions of its labels."""

@@ -114,6 +114,8 @@ class Operations:
             left, right = (self.as_int(each, f"an operand of '{sign}'") for each in (left, right))
         if not left.rank and not right.rank:
             return self._of_scalars(sign, span, left, right)
+        if any(by_row := self._rows_beside_classes(left, right)) and (sign, left.type) != ("*", MATRIX):
+            return elementwise(span, partial(self.binary, sign, span), (left, right), by_row)
         is_algebra = left.rank and right.rank and not (left.type.dims or right.type.dims)
         if is_algebra and (
             sign == "\\"
@@ -142,6 +144,12 @@ class Operations:
         return elementwise(
             span, partial(self.binary, sign, span), operands, [bool(e.rank) for e in operands], whole
         )
+
+    def _rows_beside_classes(self, *operands: Value) -> list[bool]:
+        """Beside a value for each class of an outcome, a value for each row gives each row all the classes."""
+        firsts = [each.axes[0] if each.rank else None for each in operands]
+        rows = [axis.rows for axis in firsts if axis and axis.name in self.inputs.outline.classes]
+        return [axis is not None and axis in rows for axis in firsts]
 
     def _of_scalars(self, sign: str, span: Span, left: Value, right: Value) -> Value:
         sign, first = sign.lstrip("."), left.code
@@ -180,7 +188,8 @@ class Operations:
         operands = self.truth(condition), then, otherwise
         value = None
         types = [each.type for each in (then, otherwise) if each.node]
-        if not condition.rank and len(types) == 2 and types[0].as_real() == types[1].as_real():
+        is_whole = not condition.rank and not (then.rank and then.axes[0].is_data)  # New rows go one by one.
+        if is_whole and len(types) == 2 and types[0].as_real() == types[1].as_real():
             node = ast.Conditional(span, *(each.code for each in operands))
             type = types[0] if types[0] == types[1] else types[0].as_real()
             value = Value(span, node, type, then.axes, int_if=_int_if("+", then, otherwise))

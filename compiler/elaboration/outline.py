@@ -28,6 +28,7 @@ from .trees import (
 )
 
 ROW = "row"
+OF_A_COLUMN = ("levels", "days")  # The functions that only the short form has.
 _COMPUTED_MATRIX = "name the columns here, and make the matrix on a line of its own: X = [x, log(w)]"
 _ORDERS = {"<", "<=", ">", ">="}
 
@@ -75,6 +76,7 @@ class Outline:
                     self.writers[name.text].append(step)
         self.writers = dict(self.writers)
         self.tildes = [node for node in walk(*self.steps) if isinstance(node, ast.Tilde)]
+        self.classes = {t.outcome.span.text for t in self.tildes if t.family.text.startswith("categorical")}
         self.priors = self._priors()
         self.indices = {
             name.text
@@ -231,14 +233,16 @@ class Outline:
             if close := get_close_matches(name.lower(), others, n=1):
                 similar = self.first_mention.get(others[close[0]].text, others[close[0]])
                 message = f"the data '{name}' is never used, but the similar name '{similar.text}' is"
-                raise CompileError(message, similar.span, f"did you mean '{name}'? Spell them alike")
+                raise CompileError(
+                    message, similar.span, f"did you mean '{name}'? Or else correct the data line"
+                )
             self._refuse_unknown_names()  # One of those may stand where this was meant.
             hint = f"use it as a predictor, observe it with '{name} ~ ...', or take it off the data line"
             raise CompileError(f"the data '{name}' is never used", entry.name.span, hint)
 
     def _refuse_unknown_names(self) -> None:
         functions = {function.name.text for function in self.functions}
-        callable_names = {*functions, *OVERLOADS, "levels"}
+        callable_names = {*functions, *OVERLOADS, *OF_A_COLUMN}
         for node in walk(*self.steps):
             if isinstance(node, ast.Tilde) and not any(
                 node.family.text + s in callable_names for s in DENSITIES
@@ -270,6 +274,7 @@ class Outline:
             isinstance(node, ast.Indexed) and name in node.indices for node in walk(*self.steps)
         ):
             hint = f'name it on the data line if it is a column; a label has quotes: "{text}"'
+            hint = "leave out the index, since a statement applies to every row" if text == "i" else hint
         elif text in ("pi", "True", "TRUE", "False", "FALSE"):
             hint = "write 'pi()'" if text == "pi" else "write 1 for true and 0 for false"
         elif text in ("N", "n") and self.data:

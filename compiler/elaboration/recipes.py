@@ -7,6 +7,7 @@ from typing import Literal
 
 Kind = Literal[
     "numbers",  # The cells of `column`. With two `labels`, they are 0 and 1.
+    "days",  # The dates in `column`, as days since 1970.
     "codes",  # The place of each cell among the `labels`, from 1.
     "positions",  # 1, 2, ... along its axis.
     "gaps",  # 0 in every row whose `column` is not missing.

@@ -113,6 +113,8 @@ class Observation:
         axis, length = scope.inputs.label_axis(name, last.span), last.axes[-1].length
         if length is not None and length + is_ordered != axis.length:
             hint = f"make its size levels({name}){' - 1' * is_ordered}"
+            if last.axes[-1] == axis.rows and not is_ordered:
+                hint = f"after 'b[{name}] ~ ...', write 'b * x' without brackets, for a value for each class"
             raise CompileError(
                 f"'{name}' has {axis.length} levels, but '{last.span.text}' has {last.axes[-1]}",
                 last.span,

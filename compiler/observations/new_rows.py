@@ -26,6 +26,10 @@ Known = Mapping[Buffer, Callable[[Expr], Scalar]]  # What a buffer holds for a n
 _EARLIER = "a row depends on the rows before it"
 _POSITION = "a row depends on its position, or on other rows"
 _NOT_BY_ROW = "this is not computed one row at a time"
+_FORECAST = (
+    "to forecast a series in the short form, add rows to its data whose outcome is NA, and sample again; "
+    "in the block form, use generated quantities"
+)
 
 
 class NewRows:
@@ -122,7 +126,7 @@ class NewRows:
         self._refuse([self.twin(each) for each in buffers if self.axis(each) is not None], reason, span)
 
     def _refuse(self, names: Collection[Name], reason: str, span: Span | None) -> None:
-        error = CompileError(f"new rows cannot be predicted: {reason}", span)
+        error = CompileError(f"new rows cannot be predicted: {reason}", span, _FORECAST)
         for name in names:
             self.refusals.setdefault(name, error)
 

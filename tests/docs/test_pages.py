@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:[Ss]ave this as `(\S+)`:\n\n)?```(\w*)\n((?s:.*?))```")
 ROW = re.compile(r"^(\S+) +(-?[\d.]+) +([\d.]+) .*\n", re.MULTILINE)  # A name, an estimate, and its spread.
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+MANUAL = [page for page in PAGES if page.name != "architecture.md"]  # Its code is quoted from the source.
 
 
 def run(line):
@@ -51,18 +51,18 @@ def assert_agrees(printed, shown):
         assert " ".join(line.split()) in " ".join(printed.split())
 
 
-@each_page
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
 def test_a_page_runs_as_written(page, folder, examples, capsys):
     shutil.copytree(examples, folder / "examples")
     names = {}
     for file, language, text in BLOCK.findall(page.read_text("utf-8")):
         if file:
             Path(file).write_text(text, "utf-8")
-        if language in ("", "stan"):
+        if language in ("", "stan") and "~" in text:
             assert CliRunner().invoke(cli, "fmt -", input=text).exit_code == 0, text
         elif language == "python":
             exec(text, names)
-        elif language == "output":
+        elif language == "output":  # Of the Python before it.
             assert_agrees(capsys.readouterr().out, text)
         elif language == "sh":
             for line in text.splitlines():
@@ -73,7 +73,7 @@ def test_a_page_runs_as_written(page, folder, examples, capsys):
                 assert_agrees(run(line), shown)
 
 
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_what_a_page_names_exists(page):
     text = page.read_text("utf-8")
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]

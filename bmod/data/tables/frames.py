@@ -40,7 +40,9 @@ def series_column(name: str, series: Any, origin: str, span: Span | None) -> Col
 
 def _from_pandas(series: Any) -> pl.Series:
     """polars' own conversion needs pyarrow."""
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biufM":
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind == "M":
+        return pl.Series(series.to_numpy("M8[us]"))  # polars has no unit of seconds.
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return pl.Series(series.to_numpy())
     if series.dtype.name == "category":
         levels = [str(level) for level in series.cat.categories]

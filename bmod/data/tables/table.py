@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from bmod.grammar.source import Span
 
-from ..column import Column, alphabetical, tidy
+from ..column import Column, header_key, tidy
 from ..dataset import DataSet
 from ..values import ValueColumn
 from .notation import NO_LABEL, NO_NUMBER, Notation, Parsed
+
+_LIKE_A_DATE = r" *\d{1,4}([-/.])\d\d?\1\d{1,4}\b"
 
 
 class Table(DataSet):
@@ -35,7 +37,7 @@ class Table(DataSet):
     def matching(self, name: str, taken: Collection[str] = ()) -> list[str]:
         if name in self.names:
             return [name] * self.names.count(name)
-        return [each for each in self._by_key.get(_key(name), ()) if each not in taken]
+        return [each for each in self._by_key.get(header_key(name), ()) if each not in taken]
 
     def column(self, name: str, span: Span | None) -> Column:
         cells = self._cells(self._header.index(name))
@@ -56,12 +58,8 @@ class Table(DataSet):
     def _by_key(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
         for name in self.names:
-            names.setdefault(_key(name), []).append(name)
+            names.setdefault(header_key(name), []).append(name)
         return names
-
-
-def _key(name: str) -> str:
-    return re.sub(r"(?<=\w)[ .-]+(?=\w)", "_", alphabetical(name))
 
 
 class TableColumn(Column):
@@ -90,7 +88,9 @@ class TableColumn(Column):
             raise self.fault(
                 bad[0],
                 f"is {reprlib.repr(self._text[bad[0]].strip())}, not a number{others * (len(bad) > 1)}",
-                "write a plain number with the column's decimal mark; a missing one is empty, or NA",
+                "in the short form, days(column) makes numbers of dates"
+                if re.match(_LIKE_A_DATE, self._text[bad[0]])
+                else "write a plain number with the column's decimal mark; a missing one is empty, or NA",
             )
         if ambiguous is not None:
             cell = self._text[ambiguous].strip()
