@@ -12,22 +12,8 @@ _BESSEL = frozenset({"j0", "j1", "y0", "y1"})
 # What generated code may call in the C library.
 C_MATHS = frozenset(
     {"exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "pow", "sqrt", "hypot", "fmod", "fma"}
-    | {
-        "sin",
-        "cos",
-        "tan",
-        "asin",
-        "acos",
-        "atan",
-        "atan2",
-        "sinh",
-        "cosh",
-        "tanh",
-        "asinh",
-        "acosh",
-        "atanh",
-    }
-    | {"floor", "ceil", "trunc", "erf", "erfc", "lgamma", "tgamma", *_BESSEL}
+    | {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"}
+    | {"asinh", "acosh", "atanh", "floor", "ceil", "trunc", "erf", "erfc", "lgamma", "tgamma", *_BESSEL}
 )
 
 

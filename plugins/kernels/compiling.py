@@ -22,7 +22,22 @@ from . import language, machine
 from .arguments import Layout
 
 # Without Numba's runtime, a function that allocates fails to compile.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+# Numba would optimise each function, and again in every caller. `object_code` does so once for all.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "_dbg_optnone": True}
+
+# A function of Numba's takes places for its result and its exception, and returns 0 unless it raised.
+_CALLER = f"""
+declare i32 @numba_kernel(ptr, ptr, ptr)
+define i64 @{machine.ENTRY}(ptr %words) nounwind {{
+%result = alloca i64
+%exception = alloca ptr
+%status = call i32 @numba_kernel(ptr %result, ptr %exception, ptr %words)
+%returned = icmp eq i32 %status, 0
+%value = load i64, ptr %result
+%answer = select i1 %returned, i64 %value, i64 {machine.RAISED}
+ret i64 %answer
+}}
+"""
 
 
 class _BitGenerator(NamedTuple):
@@ -42,42 +57,41 @@ def compile_entry(kernel: Callable[..., int], layout: Layout) -> Any:
     words = (f"words[{index}]" for index in count())
     arguments = ", ".join(_unpacking(member, words, names) for member in layout.members)
     entry = eval(f"lambda words: kernel({arguments})", names)
-    # Numba would optimise each function in full, and again in every caller. `standalone_code` does so once.
     cpu_target.target_context.codegen()  # Made now, so that the user's own Numba code keeps its level.
     with global_compiler_lock:
-        level, numba.config.OPT = numba.config.OPT, type(numba.config.OPT)(1)
+        level, numba.config.OPT = numba.config.OPT, type(numba.config.OPT)(0)
         try:
             return numba.cfunc(types.int64(types.CPointer(types.int64)), **_OPTIONS)(entry)
         finally:
             numba.config.OPT = level
 
 
-def standalone_code(entry: Any) -> bytes | None:
-    """Object code that needs only the C library, or None if `entry` cannot do without Numba."""
-    module = llvm.parse_assembly(entry.inspect_llvm())
-    if any(symbol.name.startswith("numba.dynamic.globals") for symbol in module.global_variables):
-        return None  # It holds addresses that are valid in this process only.
-    module.get_function(entry.native_name).name = machine.ENTRY
-    for symbol in [*module.functions, *module.global_variables]:
+def object_code(entry: Any) -> tuple[bytes, bool]:
+    """The optimised code, and whether another process could load it, with only the C library."""
+    module = llvm.parse_assembly(entry.inspect_llvm().replace("noinline optnone", "alwaysinline"))
+    module.get_function(entry.native_name.removeprefix("cfunc.")).name = "numba_kernel"
+    caller = llvm.parse_assembly(_CALLER)
+    caller.triple, caller.data_layout = module.triple, module.data_layout
+    module.link_in(caller)
+    symbols = [*module.functions, *module.global_variables]
+    has_addresses = any(symbol.name.startswith("numba.dynamic.globals") for symbol in symbols)
+    for symbol in symbols:
         if not symbol.is_declaration and symbol.name != machine.ENTRY and not symbol.name.startswith("llvm."):
             symbol.linkage = "internal"
-    # With one symbol left public, Numba's wrappers and the error paths that cannot be taken fall away.
+    # With one symbol left public, Numba's wrapper falls away, and with it all need of Python.
     target = machine.target_machine()
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = True
     passes = llvm.create_pass_builder(target, tuning)
     passes.getModulePassManager().run(module, passes)
-    needed = {
-        symbol.name for symbol in [*module.functions, *module.global_variables] if symbol.is_declaration
-    }
-    if all(name in C_MATHS or name.startswith("llvm.") for name in needed):
-        return bytes(target.emit_object(module))
-    return None
+    needed = (each.name for each in [*module.functions, *module.global_variables] if each.is_declaration)
+    stands_alone = all(name in C_MATHS or name.startswith("llvm.") for name in needed)
+    return bytes(target.emit_object(module)), stands_alone and not has_addresses
 
 
 @cache
 def _register(function: Callable[..., Any]) -> None:
-    register_jitable(forceinline=True, **language.jit_options(function), **_OPTIONS)(function)
+    register_jitable(**language.jit_options(function), **_OPTIONS)(function)
 
 
 def _unpacking(layout: Layout, words: Iterator[str], names: dict[str, Any]) -> str:

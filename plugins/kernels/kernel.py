@@ -44,7 +44,9 @@ class Kernel(Generic[P]):
         words: list[int] = []
         layout = flatten(args, words)
         entry = self._entries.get(layout) or self._load(layout)
-        return entry((ctypes.c_int64 * len(words))(*words))
+        if (result := entry((ctypes.c_int64 * len(words))(*words))) == machine.RAISED:
+            raise RuntimeError(f"the kernel {self.function.__name__} raised; its `function` will show what")
+        return result
 
     def _load(self, layout: Layout) -> Callable[[Any], int]:
         with _LOADING:
@@ -59,14 +61,14 @@ class Kernel(Generic[P]):
         if code := name and cache.read(f"kernels/{name}"):
             return machine.link(code)
         _announce()
-        from .compiling import compile_entry, standalone_code  # Importing Numba takes most of a second.
+        from .compiling import compile_entry, object_code  # Importing Numba takes most of a second.
 
         entry = compile_entry(self.function, layout)
-        if not (code := standalone_code(entry)):
-            return entry.address, entry
-        if name:
+        code, stands_alone = object_code(entry)
+        if name and stands_alone:
             cache.write(f"kernels/{name}", code)
-        return machine.link(code)
+        address, engine = machine.link(code)
+        return address, (engine, entry)
 
 
 @functools.cache

@@ -7,6 +7,7 @@ import llvmlite.binding as llvm
 from bmod.grammar.processor import host
 
 ENTRY = "bmod_kernel"  # The one symbol that a kernel's object code exports.
+RAISED = -(2**63)  # What that returns if the kernel raised an exception.
 
 
 def target_machine() -> Any:

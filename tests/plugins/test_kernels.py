@@ -79,6 +79,17 @@ def test_a_kernel_that_needs_numba_runs_in_process_and_is_not_kept(cache_folder)
     assert not cache_folder.exists()
 
 
+def test_a_kernel_that_could_raise_is_kept_and_says_when_it_does(cache_folder):
+    @Kernel
+    def count(step):
+        return len(range(0, 6, step))
+
+    assert count(2) == 3
+    assert list(cache_folder.rglob("*.o"))
+    with pytest.raises(RuntimeError, match="count raised"):
+        count(0)
+
+
 @pytest.mark.parametrize("argument", [np.ones(4)[::2], [1.0], 1.5])
 def test_an_argument_that_cannot_cross_is_refused(argument):
     with pytest.raises(TypeError, match="a kernel"):
