@@ -40,5 +40,7 @@ class JointDraws:
         found = members[first].planner.for_draws(rows.count, tuple(others))(rows, rng)
         draws = {name: found["draw" if name == first else f"draw of {name}"] for name in members}
         for name, member in members.items():
+            if levels := member.planner.layout.levels:
+                draws[name] = levels.decoded(draws[name])
             draws[name][:, member.rows.lacking(member.predictors)] = np.nan
         return draws

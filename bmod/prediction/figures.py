@@ -1,6 +1,6 @@
 """From the sums over the draws that a `Pooling` makes to the figures for each row."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,8 @@ _ENDS = (1 - HDI_PROBABILITY) / 2, (1 + HDI_PROBABILITY) / 2
 
 
 @np.errstate(all="ignore")
-def figures(sums: Mapping[str, Array], repeats: int, first_class: int) -> dict[str, Array]:
-    """What varies among the repeats of one draw is noise."""
+def figures(sums: Mapping[str, Array], repeats: int, values: Sequence[float]) -> dict[str, Array]:
+    """What varies among the repeats of one draw is noise. Any classes have the `values`."""
     draws = sums["seen"][0]
     offset, second = sums["first"] / draws, sums["second"] / draws
     within = (sums["squares"] / draws - second) * repeats / (repeats - 1) if repeats > 1 else 0.0
@@ -29,11 +29,15 @@ def figures(sums: Mapping[str, Array], repeats: int, first_class: int) -> dict[s
     }
     if "spread" in sums:
         for name, level in zip(("lower", "upper"), _ENDS, strict=True):
-            values = sums["spread"]
-            values.partition(place := int(level * values.shape[-1]))  # Far faster than both places at once.
-            found[name] = values[..., place].copy()
+            spread = sums["spread"]
+            spread.partition(place := int(level * spread.shape[-1]))  # Far faster than both places at once.
+            found[name] = spread[..., place].copy()
     else:
-        found |= _of_classes(sums["probabilities"] / draws, sums["entropy"] / draws, first_class)
+        found |= _of_classes(
+            sums["probabilities"] / draws,
+            sums["entropy"] / draws,
+            np.array(values[: len(sums["probabilities"])]),
+        )
     if "density" in sums:
         log_density = sums["top"] + np.log(sums["density"] / (draws * repeats))
         found["log_density"] = collapsed(log_density, keep=1)
@@ -47,10 +51,10 @@ def collapsed(log_density: Array, keep: int) -> Array:
     return log_density
 
 
-def _of_classes(probabilities: Array, expected_entropy: Array, first: int) -> dict[str, Array]:
+def _of_classes(probabilities: Array, expected_entropy: Array, values: Array) -> dict[str, Array]:
     """The classes are the first axis."""
-    below = np.cumsum(probabilities, axis=0)
-    lower, upper = (np.where(np.isnan(below[0]), np.nan, first + (below < end).sum(axis=0)) for end in _ENDS)
+    below, rising = np.cumsum(probabilities[np.argsort(values)], axis=0), np.sort(values)
+    lower, upper = (np.where(np.isnan(below[0]), np.nan, rising[(below < end).sum(axis=0)]) for end in _ENDS)
     entropy = -(probabilities * np.log(np.maximum(probabilities, 1e-300))).sum(axis=0)
     return {
         "lower": lower,

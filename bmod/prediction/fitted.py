@@ -20,6 +20,7 @@ from .batches import window
 from .drawing import JointDraws
 from .figures import collapsed
 from .kept_model import Arrays, KeptModel
+from .levels import Levels
 from .planning import evenly
 from .predictor import Predictor, Settings
 from .reading import Array
@@ -55,8 +56,18 @@ class Fitted:
                 values = _by_draws(
                     self._evaluation(model, outcome, measure), measure, rows, chains * length, given, rng
                 )
+            if measure != "log_density" and (levels := Levels.of(model, outcome)):
+                values = levels.decoded(values)
             found[name] = values.reshape(chains, length, *values.shape[1:])
         return found
+
+    def labels(self, name: str) -> tuple[str, ...]:
+        """What the numbers of an outcome stand for, if that is not themselves."""
+        model = self._suited(is_drawn=False)
+        outcome = model.observations.outcomes[name]
+        if recipe := (model.analysed.recipes or {}).get(outcome.subject.name):
+            return () if Levels.of(model, outcome) else recipe.labels
+        return model.labels.get(outcome.subject.name, ())
 
     def _by_window(
         self, model: KeptModel, outcome: Outcome, rows: slice, count: int, given: Arrays

@@ -10,11 +10,13 @@ from bmod.data.usage import Usage
 from bmod.grammar.errors import CompileError
 
 from .kept_model import KeptModel
+from .levels import Levels
 
 
 class Layout:
     def __init__(self, model: KeptModel, outcome: Outcome) -> None:
         self.model, self.outcome, program = model, outcome, model.analysed.program
+        self.levels = Levels.of(model, outcome)
         self.symbols = {node.symbol.name: node.symbol for node in program.data}
         self.sizes = {node.symbol.name: list(map(_name, node.sizes)) for node in program.data}
         if not (count := model.observations.likelihood.row_count(outcome)):

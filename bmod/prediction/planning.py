@@ -44,7 +44,8 @@ class Planner:
         order = np.random.default_rng(0).permutation(len(spread))[:, np.newaxis]
         levels = np.full((len(chosen), samples), np.nan)
         levels[spread] = (np.arange(samples) + (order + 0.5) / len(spread)) / samples
-        pooling = Pooling(1 if is_exact else _REPEATS, samples * len(spread))
+        numbers = self.layout.levels.numbers if self.layout.levels else ()
+        pooling = Pooling(1 if is_exact else _REPEATS, samples * len(spread), numbers)
         return self._measurer(measures, chosen, self.batch, levels=levels, pooling=pooling)
 
     def for_draws(self, rows: int, others: tuple[str, ...]) -> Measurer:

@@ -1,7 +1,8 @@
 """Predicts one outcome for new rows."""
 
 import math
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -43,7 +44,9 @@ class Predictor:
         self._layout, laws = Layout(model, outcome), model.observations.laws(outcome)
         self._first_class, *others = {law.first_class for law in laws} or {None}
         self._has_classes = self._first_class is not None and not others
-        self._is_unordered = {law.family.startswith("categorical") for law in laws} == {True}
+        self._is_unordered = {bool(law.traits.classes and not law.traits.is_ordered) for law in laws} == {
+            True
+        }
 
     def predict(self, sources: Sources | None, draws: Arrays, count: int, joint: JointDraws) -> Prediction:
         """`draws` has `count` values of each parameter. Without `sources`, the rows are those of the fit."""
@@ -97,7 +100,9 @@ class Predictor:
 
     def _figures(self, measurer: Measurer, batch: int, rows: Rows, reader: Reader) -> Figures:
         settings, step = self._settings, batch * _BATCHES_PER_TASK
-        work = partial(_task, measurer, batch, self._first_class or 0, settings.seed)
+        levels = self._layout.levels
+        values = levels.numbers if levels else range(self._first_class or 0, sys.maxsize)
+        work = partial(_task, measurer, batch, values, settings.seed)
         tasks = [(start, rows[start : start + step]) for start in range(0, rows.count, step)]
         try:
             return _joined(
@@ -124,13 +129,15 @@ class Predictor:
         return tuple(map(str, range(first, first + count)))
 
 
-def _task(measurer: Measurer, batch: int, first_class: int, seed: int, task: tuple[int, Rows]) -> Figures:
+def _task(
+    measurer: Measurer, batch: int, values: Sequence[float], seed: int, task: tuple[int, Rows]
+) -> Figures:
     (first, rows), repeats = task, measurer.pooling.repeats if measurer.pooling else 1
 
     def of_batch(start: int) -> Figures:
         rng = np.random.default_rng([seed, first + start])
         try:
-            return figures(measurer(rows[start : start + batch], rng), repeats, first_class)
+            return figures(measurer(rows[start : start + batch], rng), repeats, values)
         except RowError as error:
             raise RowError(error.args[0], first + start + error.row) from None
 

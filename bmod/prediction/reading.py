@@ -1,12 +1,10 @@
 """New rows, read as the fit's own data was."""
 
 import math
-import re
 import warnings
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from decimal import Decimal
 from functools import cache, reduce
 from operator import or_
 from typing import Any
@@ -23,11 +21,11 @@ from bmod.data.sources import merged
 from bmod.grammar.errors import DataError
 
 from .layout import Layout
+from .levels import as_number, as_numbers
 
 Array = NDArray[Any]
 
 _FILL_IN = "fill it in or remove the row"
-_NUMBER = re.compile(r"[+-]?(?=\.?[0-9])(0|[1-9][0-9]*)?(\.[0-9]*)?([eE][+-][0-9]{1,3})?")
 
 
 @dataclass
@@ -163,12 +161,10 @@ class Reader:
         column, new = self._required(recipe), self.new_labels[recipe.count]
         if recipe.labels:
             labels, codes = column.labels(None if recipe.count else recipe.labels)
-            keys = [*map(_key, recipe.labels)]
-            are_numbers = all(isinstance(key, Decimal) for key in keys)  # Among words, 1.10 is not 1.1.
-            known = {key: code for code, key in enumerate(keys, 1) if are_numbers}
+            known: dict[object, int] = {key: code for code, key in enumerate(as_numbers(recipe.labels), 1)}
             known |= {label: code for code, label in enumerate(recipe.labels, 1)}
             old = len(recipe.labels)
-            own = [known.get(label) or known.get(_key(label)) for label in labels]
+            own: list[float | None] = [known.get(label) or known.get(as_number(label)) for label in labels]
         else:  # The numbers themselves are the codes.
             distinct, places = np.unique(column.numbers(), return_inverse=True)
             labels, codes = tuple(f"{each:.15g}" for each in distinct), places.reshape(column.shape) + 1
@@ -212,8 +208,3 @@ class Reader:
                 int(rows[differ[0] // width]) * width, f"differs from a later row of its {key.column}", hint
             )
         return result
-
-
-def _key(label: str) -> Decimal | str:
-    """1 and 1.0 are one label, but not 007 and 7, 1_2 and 12, or two long numbers that round alike."""
-    return Decimal(label) if _NUMBER.fullmatch(label) else label

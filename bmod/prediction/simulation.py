@@ -16,6 +16,7 @@ from bmod.grammar.errors import BmodError, CompileError, DataError, did_you_mean
 from bmod.sampling import whole_number
 
 from .kept_model import Arrays, KeptModel
+from .levels import Levels
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +57,10 @@ def simulate(model: KeptModel, draws: int, seed: int | None) -> Simulation:
     whole = [name for name, symbol in symbols.items() if symbol.type.is_int]
     for name, outcome in likelihood.outcomes.items():
         symbols[name], blocks[name] = outcome.subject, "generated quantities"
-        whole += [name] * all(site.outcome.type.is_int for site in outcome.all_sites)
+        if levels := Levels.of(drawable, outcome):
+            arrays[name] = levels.decoded(arrays[name])
+        else:
+            whole += [name] * all(site.outcome.type.is_int for site in outcome.all_sites)
     arrays |= {name: arrays[name].astype(np.int64) for name in whole if np.isfinite(arrays[name]).all()}
     axes = {name: drawable.axes.get(symbol.name, ()) for name, symbol in symbols.items()}
     axes = {name: fitting(each, arrays[name].shape[1:]) for name, each in axes.items()}
@@ -89,7 +93,7 @@ def replace_outcomes(model: KeptModel, values: Mapping[str, ArrayLike]) -> KeptM
         if name not in outcomes:
             raise BmodError(f"the model has no outcome {name!r}", hint=did_you_mean(name, outcomes))
         variable = outcomes[name].subject.name
-        new, old = _as_data(outcomes[name], np.asarray(given, float)), model.arrays[variable]
+        new, old = _as_data(model.drawable, outcomes[name], np.asarray(given, float)), model.arrays[variable]
         if new.shape != old.shape:
             raise DataError(f"'{name}' has the shape {old.shape}, but its new value has {new.shape}")
         arrays[variable] = np.where(np.isnan(new), old, new).astype(old.dtype)
@@ -98,12 +102,14 @@ def replace_outcomes(model: KeptModel, values: Mapping[str, ArrayLike]) -> KeptM
             codes = new + (recipe.kind == "numbers")
             for key in {f"{column}.text", f"{column}.codes"} & arrays.keys() if recipe.labels else ():
                 arrays[key], labels[key] = np.nan_to_num(codes).astype(np.int64), recipe.labels
-            if recipe.kind == "numbers" and (key := f"{column}.numbers") in arrays:
-                arrays[key] = np.where(np.isnan(new), arrays[key], new)
+            if (key := f"{column}.numbers") in arrays:
+                arrays[key] = np.where(np.isnan(new), arrays[key], new if recipe.kind == "numbers" else given)
     return replace(model, arrays=arrays, labels=labels)
 
 
-def _as_data(outcome: Outcome, values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _as_data(model: KeptModel, outcome: Outcome, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    if levels := Levels.of(model, outcome):
+        return levels.codes(values)
     if outcome.subject.origin == "data" and (outcome.is_plain or outcome.is_log):
         return values if outcome.is_plain else np.exp(values)
     message = f"'{outcome.name}' is computed from the data, so simulated values cannot take its place"

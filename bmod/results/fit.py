@@ -145,10 +145,7 @@ class Fit(Mapping[str, NDArray[Any]]):
 
     def levels(self, outcome: str) -> tuple[str, ...]:
         """For an outcome that is text, what its numbers stand for, from the lowest."""
-        model = self._fitted.model
-        variable = model.observations.outcomes[outcome].subject.name
-        recipe = (model.analysed.recipes or {}).get(variable)
-        return recipe.labels if recipe else self.labels.get(variable, ())
+        return self._fitted.labels(outcome)
 
     def log_likelihood(self, rows: slice = slice(None), draws: int | None = None) -> dict[str, NDArray[Any]]:
         """The log density of each row of each outcome, as (chain, draw, row)."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from bmod.grammar import ast
 from bmod.grammar.errors import CompileError
 
+from ..library import traits_of
 from ..types import INT, MATRIX, REAL, VECTOR, Type
 from . import supports
 from .blocks import Quantity
@@ -109,7 +110,7 @@ def _shape(scope: Scope, tilde: ast.Tilde, columns: list[str]) -> tuple[Axes, li
         if all(each in (axis, axis.rows) for each in last):
             return (axis,), []
     if not last:
-        base = supports.STRUCTURES.get(tilde.family.text, "vector")
+        base = traits_of(tilde.family.text).structure or "vector"
         name = mentions(tilde.outcome)[0]
         raise CompileError(
             f"the arguments of '{tilde.family.text}' do not give the size of '{name.text}'",
@@ -121,7 +122,7 @@ def _shape(scope: Scope, tilde: ast.Tilde, columns: list[str]) -> tuple[Axes, li
 
 
 def _structured(node: ast.Type, prior: ast.Tilde) -> ast.Type:
-    base = supports.STRUCTURES.get(prior.family.text)
+    base = traits_of(prior.family.text).structure
     if not base or ast.TYPES[base] != node.base or (node.sizes[1:] and node.sizes[0] != node.sizes[1]):
         return node
     return replace(node, base=base, sizes=node.sizes[:1])

@@ -8,28 +8,10 @@ from bmod.grammar import ast
 
 from ..checking.names import DENSITIES, is_extra
 from ..checking.overloading import Candidate, Functions
-from ..library import SUPPORTS
+from ..library import Traits, traits_of
 from .trees import expression
 
 Limits = dict[str, ast.Expression]  # Under "lower" and "upper".
-
-# `a` and `b` are the first two arguments, and `K` is the length of the last.
-_FROM_ARGUMENTS = {
-    "uniform discrete_range": ("a", "b"),
-    "pareto pareto_type_2": ("a", None),
-    "von_mises": ("a - pi()", "a + pi()"),
-    "binomial binomial_logit beta_binomial hypergeometric": ("0", "a"),
-    "categorical categorical_logit": ("1", "K"),
-    "ordered_logistic ordered_probit": ("1", "K + 1"),
-}
-_TEMPLATES = {name: ends for group, ends in _FROM_ARGUMENTS.items() for name in group.split()}
-STRUCTURES = {
-    "dirichlet": "simplex",
-    "lkj_corr": "corr_matrix",
-    "lkj_corr_cholesky": "cholesky_factor_corr",
-    **dict.fromkeys(("wishart", "inv_wishart", "lkj_cov"), "cov_matrix"),
-    **dict.fromkeys(("wishart_cholesky", "inv_wishart_cholesky"), "cholesky_factor_cov"),
-}
 
 
 def densities(functions: Functions, tilde: ast.Tilde) -> list[Candidate]:
@@ -44,13 +26,9 @@ def is_stans_own(functions: Functions, tilde: ast.Tilde) -> bool:
     return _is_built_in(functions, tilde) and not is_extra(tilde.family.text)
 
 
-def fixed_limits(functions: Functions, tilde: ast.Tilde) -> tuple[float, float]:
-    """Those that hold whatever the arguments are."""
-    family = tilde.family.text
-    if not _is_built_in(functions, tilde):
-        return -math.inf, math.inf
-    low, high = SUPPORTS.get(family, (-math.inf, math.inf))
-    return 1 if family.startswith(("categorical", "ordered_")) else low, high
+def traits(functions: Functions, tilde: ast.Tilde) -> Traits:
+    """Nothing is known of a distribution that the user defines."""
+    return traits_of(tilde.family.text) if _is_built_in(functions, tilde) else Traits()
 
 
 def limits(
@@ -59,11 +37,11 @@ def limits(
     last_length: Callable[[ast.Expression], int | None] = lambda _: None,
 ) -> Limits:
     """In the user's own terms. The truncation narrows them."""
-    span, arguments = tilde.family.span, tilde.arguments
-    ends = [f"{end:g}" if math.isfinite(end) else None for end in fixed_limits(functions, tilde)]
+    span, arguments, known = tilde.family.span, tilde.arguments, traits(functions, tilde)
+    ends = [f"{end:g}" if math.isfinite(end) else None for end in known.support]
     parts = dict(zip("ab", arguments, strict=False))
-    if arguments and tilde.family.text in _TEMPLATES and _is_built_in(functions, tilde):
-        ends = list(_TEMPLATES[tilde.family.text])
+    if arguments and known.ends:
+        ends = list(known.ends)
         if "K" in (ends[1] or ""):
             length = last_length(arguments[-1])
             parts["K"] = expression(

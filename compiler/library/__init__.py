@@ -17,10 +17,10 @@ from . import (  # noqa: F401  Importing registers.
     transcendental,
     transforms,
 )
-from .distributions import SUPPORTS
+from .distributions import Traits, traits_of
 from .registry import OVERLOADS, Overload, promotions, resolve
 
 # Last, since most of its entries are made from the real ones.
 from . import complexes  # noqa: F401  # isort: skip
 
-__all__ = ["OVERLOADS", "SUPPORTS", "Overload", "promotions", "resolve"]
+__all__ = ["OVERLOADS", "Overload", "Traits", "promotions", "resolve", "traits_of"]

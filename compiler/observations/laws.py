@@ -11,10 +11,10 @@ from bmod.grammar.errors import CompileError
 from ..checking import typed
 from ..checking.overloading import Candidate, choose
 from ..elaboration.operations import own_ranks
-from ..ir import Expr, cell, convert, draw, exp, lift, loop, loops, repeat, require, select, total
+from ..ir import Expr, cell, convert, draw, exp, lift, loop, loops, repeat, require, select
 from ..ir.builder import at_site
 from ..ir.values import TRUE, Index
-from ..library import OVERLOADS, Overload
+from ..library import OVERLOADS, Overload, Traits, traits_of
 from ..library.arrays import (
     Array,
     Value,
@@ -37,24 +37,6 @@ from .terms import Call, Site
 
 _MOST_TRIES = 100_000
 
-# From a family's arguments, how many classes it has.
-_CLASSES: dict[str, Callable[..., Expr]] = {
-    **dict.fromkeys(("categorical", "categorical_logit"), lambda weights: weights.size),
-    **dict.fromkeys(("ordered_logistic", "ordered_probit"), lambda _, cuts: cuts.size + 1),
-}
-# The variance of one element, from the matrix. The first argument is the mean.
-_VARIANCES: dict[str, Callable[[Array, Expr], Expr]] = {
-    "multi_normal": lambda spread, k: spread[k, k],
-    "multi_normal_cholesky": lambda factor, k: total(factor.shape[1], lambda j: factor[k, j] ** 2),
-}
-# The arguments of an `_rng` function that takes something from the outcome.
-_FOR_DRAWING: dict[str, Callable[..., tuple[Value, ...]]] = {
-    **dict.fromkeys(("lkj_corr", "lkj_corr_cholesky"), lambda y, eta: (y.shape[0], eta)),
-    **dict.fromkeys(
-        ("multinomial", "multinomial_logit", "dirichlet_multinomial"), lambda y, weights: (weights, y.total())
-    ),
-}
-
 
 @dataclass(frozen=True)
 class Law:
@@ -72,6 +54,10 @@ class Law:
         """Empty for one of the user's own."""
         return self.call.overload.name.rpartition("_")[0] if isinstance(self.call, typed.LibraryCall) else ""
 
+    @property
+    def traits(self) -> Traits:
+        return traits_of(self.family)
+
     @cached_property
     def ranks(self) -> list[int]:
         """Of the outcome and each argument, in one case."""
@@ -84,7 +70,7 @@ class Law:
         """The number of the first class, if the outcome is one of a few."""
         if self.family in FAMILIES:
             return 0 if FAMILIES[self.family].support == BINARY and not self.site.truncation else None
-        return 1 if self.family in _CLASSES else None
+        return 1 if self.traits.classes else None
 
     @property
     def is_enumerated(self) -> bool:
@@ -96,7 +82,7 @@ class Law:
     @property
     def has_moments(self) -> bool:
         if self.site.truncation or self.family not in FAMILIES:
-            return self.family in _CLASSES or self.is_enumerated or self.family in _VARIANCES
+            return bool(self.traits.classes or self.is_enumerated or self.traits.element_variance)
         return FAMILIES[self.family].mean_and_variance is not None
 
     def cases(self, scope: Scope) -> Iterator["Case"]:
@@ -149,7 +135,7 @@ class Case:
 
     @property
     def classes(self) -> Expr:
-        return _CLASSES[self.law.family](*self.arguments) if self.law.first_class else lift(2)
+        return count(*self.arguments) if (count := self.law.traits.classes) else lift(2)
 
     def probability(self, k: Expr) -> Expr:
         if self.law.first_class:
@@ -159,20 +145,14 @@ class Case:
 
     def moments(self, *index: Expr) -> tuple[Expr, Expr]:
         """The mean and the variance of an element."""
-        family = self.law.family
-        if family in _VARIANCES:
+        if variance := self.law.traits.element_variance:
             centre, spread = self.arguments
-            assert isinstance(spread, Array)
-            return at(centre, index), _VARIANCES[family](spread, *index)
+            return at(centre, index), variance(spread, *index)
         if self.law.is_enumerated:
             return self._enumeration().moments()
-        if family in _CLASSES:
-            mean, square = cell(0.0), cell(0.0)
-            for k in loop(self.classes):
-                mean.add(weighted := self.probability(k) * (k + 1))
-                square.add(weighted * (k + 1))
-            return mean[()], abs(square[()] - mean[()] * mean[()])
-        moments = FAMILIES[family].mean_and_variance
+        if self.law.traits.classes:
+            return moments_of_classes(self.classes, self.probability, lambda k: k + 1)
+        moments = FAMILIES[self.law.family].mean_and_variance
         assert moments
         first, second = self._checked(moments)
         return lift(first), lift(second)
@@ -215,8 +195,8 @@ class Case:
             return lift(self._checked(of_scalars))
         name, arguments = f"{law.family or site.family}_rng", self.arguments
         arguments = tuple(map(_as_vector, arguments)) if law.family else arguments
-        if law.family in _FOR_DRAWING:
-            arguments = _FOR_DRAWING[law.family](self.outcome, *arguments)
+        if law.traits.rng_arguments:
+            arguments = law.traits.rng_arguments(self.outcome, *arguments)
         candidates: list[Candidate] = [each for each in law.functions if each.name == name]
         candidates += OVERLOADS.get(name, ()) if law.family else ()
         choice = choose(candidates, tuple(map(type_of, arguments)), site.call.span)
@@ -250,6 +230,16 @@ class Case:
         with at_site(expressions.site_of(call, callee, values)):
             result = callee.build(*values)
         return result if isinstance(result, Array) else lift(result)
+
+
+def moments_of_classes(
+    count: Expr, probability: Callable[[Expr], Expr], value: Callable[[Expr], Expr]
+) -> tuple[Expr, Expr]:
+    mean, square = cell(0.0), cell(0.0)
+    for k in loop(count):
+        mean.add(weighted := probability(k) * value(k))
+        square.add(weighted * value(k))
+    return mean[()], abs(square[()] - mean[()] * mean[()])
 
 
 def _named(call: Call) -> Overload:

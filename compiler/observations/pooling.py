@@ -22,8 +22,9 @@ from ..ir import (
 )
 from ..ir import statements as ir
 from ..ir.builder import building, emit
-from ..ir.values import FALSE, TRUE
+from ..ir.values import FALSE, TRUE, Index
 from ..passes import simplify
+from .laws import moments_of_classes
 from .measuring import HAS_SPREAD, LEVELS, Draft
 
 _LOWEST = -1e300
@@ -44,6 +45,7 @@ class Pooling:
 
     repeats: int
     spread: int  # How many values of the "spread" there are in all.
+    class_values: tuple[float, ...] = ()  # For the moments, in place of the numbers of the classes.
 
     def applied(self, draft: Draft) -> Draft:
         pooled = Draft(given=draft.given, is_pooled=True)
@@ -59,6 +61,8 @@ class Pooling:
                 probabilities = allocate("probabilities", float, classes.shape, fill=0)
             for repeat in loop(self.repeats):
                 self._measure(draft, pooled, repeat)
+                if classes and self.class_values:
+                    self._revalue(classes, mean, results["variance"])
                 with when(is_first & repeat.eq(0)):
                     for index in loops(mean.shape):
                         total("centre")[index] = select(abs(m := mean[index]) < math.inf, m, 0.0)
@@ -85,6 +89,17 @@ class Pooling:
         pooled.block = tuple(block)
         return pooled
 
+    def _revalue(self, probabilities: Buffer, mean: Buffer, variance: Buffer) -> None:
+        values = allocate("values", float, (len(self.class_values),))
+        for k, value in enumerate(self.class_values):
+            values[k] = value
+        require(probabilities.shape[0] <= values.shape[0], "there are more classes than levels")
+        for index in loops(mean.shape):
+            chance = partial(_along_first, probabilities, index)
+            mean[index], variance[index] = moments_of_classes(
+                probabilities.shape[0], chance, values.__getitem__
+            )
+
     def _measure(self, draft: Draft, pooled: Draft, repeat: Expr) -> None:
         """Only the first repeat has a spread."""
         emit(*(ir.Allocate(buffer, Const(math.nan)) for buffer in draft.results.values()))
@@ -102,6 +117,10 @@ class Pooling:
 
         is_wanted = level.eq(level) & repeat.eq(0)
         return branch(is_wanted, with_spread, lambda: emit(*simplify(draft.block, {HAS_SPREAD: FALSE})))
+
+
+def _along_first(buffer: Buffer, rest: Index, k: Expr) -> Expr:
+    return buffer[k, *rest]
 
 
 def _add_density(values: Buffer, top: Buffer, total: Buffer, is_first: Expr) -> None:

@@ -26,8 +26,6 @@ from .running import Runner
 from .series import Series
 from .terms import Site, bare
 
-_SYMMETRIC = {"normal", "student_t", "cauchy", "logistic", "double_exponential"}
-
 Ends = Callable[[Index], tuple[Scalar, Scalar]]
 
 
@@ -164,7 +162,7 @@ class Drawing:
         if self._given or site.truncation or not self._varies(*arguments, *bounds):
             return True
         # A bound at the centre leaves half, wherever that is.
-        return site.family in _SYMMETRIC and [*map(bare, bounds)] == [bare(arguments[-2])]
+        return self._runner.law(site).traits.is_symmetric and [*map(bare, bounds)] == [bare(arguments[-2])]
 
     def _is_sorted(self) -> bool:
         """Independent draws of one law, sorted, are draws of that law on an ordered vector."""

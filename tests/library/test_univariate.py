@@ -8,7 +8,8 @@ import pytest
 from scipy import stats
 
 from bmod.compiler import CompiledModel, analyse
-from bmod.compiler.library.distributions.family import FAMILIES, SUPPORTS
+from bmod.compiler.library import traits_of
+from bmod.compiler.library.distributions.family import FAMILIES
 from bmod.grammar.errors import BmodError
 from bmod.grammar.source import Source
 
@@ -82,7 +83,7 @@ def test_an_elementwise_function_refuses_other_types(call):
 
 
 def test_a_support_names_the_parameters_that_limit_it():
-    assert SUPPORTS["half_student_t"] == SUPPORTS["pareto"] == (0, math.inf)
+    assert traits_of("half_student_t").support == traits_of("pareto").support == (0, math.inf)
     assert (FAMILIES["uniform"].support.floor, FAMILIES["uniform"].support.ceiling) == ("alpha", "beta")
     for family in FAMILIES.values():
         assert {family.support.floor, family.support.ceiling} <= {"", *family.parameters}

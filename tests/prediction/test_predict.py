@@ -274,6 +274,24 @@ def test_two_text_levels():
     assert found.log_density == pytest.approx(np.log(p.mean(axis=0)))
 
 
+@pytest.mark.parametrize(
+    ("levels", "law", "chances"),
+    [
+        ([0, 5, 20], "ordered_logistic(a, [0, 1])", np.diff(special.expit([-np.inf, -1, 0, np.inf]))),
+        ([2, 1], "bernoulli_logit(a)", special.expit([-1, 1])),
+    ],
+)
+def test_levels_that_are_numbers_keep_their_values(levels, law, chances):
+    source = f"data y in {{{str(levels)[1:-1]}}}; a ~ normal(1, 1e-9); y ~ {law}"
+    fit, exact = fit_with(source, {"y": levels}, a=np.ones(2000)), stats.rv_discrete(values=(levels, chances))
+    found = fit.predict({"y": levels[:1]})["y"]
+    assert [found.mean[0], found.sd[0]] == pytest.approx([exact.mean(), exact.std()])
+    assert (found.lower[0], found.upper[0]) == (min(levels), max(levels))
+    assert list(fit.observed()["y"]) == levels
+    for draws in (found.draws, fit.posterior_predictive()["y"], fit.prior(2000, seed=1)["y"]):
+        assert draws.mean() == pytest.approx(exact.mean(), abs=0.12 * exact.std())
+
+
 def test_a_truncated_outcome():
     fit = fit_with(
         block("y ~ normal(a + b * x, 2) T[-3, 4];"), {"x": X, "y": Y}, a=np.ones(1000), b=np.full(1000, 0.5)

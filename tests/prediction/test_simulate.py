@@ -167,6 +167,8 @@ def test_what_cannot_be_drawn_is_refused_at_its_line(model, message):
         ("y", "y ~ poisson(exp(a))", [1, None, 2]),
         ("y", "log(y) ~ normal(a, 1)", [1, 2, 3]),
         ('y in {"u", "v"}', "y ~ bernoulli_logit(a)", ["u", "v", "v"]),
+        ("y in {1, 2}", "y ~ bernoulli_logit(a)", [1, 2, 2]),
+        ("y in {0, 5, 20}", "y ~ ordered_logistic(a, [0, 1])", [0, 0, 0, 0, 0]),
         ("y", "y ~ categorical_logit([0, a, 1])", ["u", "v", "w"]),
     ],
 )

@@ -14,6 +14,6 @@ from . import (  # noqa: F401
     regression,
     wiener,
 )
-from .family import SUPPORTS
+from .traits import Traits, traits_of
 
-__all__ = ["SUPPORTS"]
+__all__ = ["Traits", "traits_of"]

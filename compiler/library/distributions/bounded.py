@@ -34,6 +34,7 @@ from ..special import lbeta, log_inc_beta, log_or_log1m, xlog1m, xlogy
 from ..special.bessel import log_bessel_i
 from ..special.methods import integral
 from .family import Terms, distribution, impossible
+from .traits import describe
 
 
 @distribution(y=replace(NUMBER, floor="alpha", ceiling="beta"), alpha=FINITE, beta=FINITE)
@@ -119,3 +120,6 @@ def _von_mises_tail(upper: bool, y: Expr, mu: Expr, kappa: Expr) -> Expr:
 
 
 von_mises.rng(lambda mu, kappa: mu - math.tau * floor(mu / math.tau) + draw("vonmises", 0.0, kappa))
+
+describe("uniform", ends=("a", "b"))
+describe("von_mises", ends=("a - pi()", "a + pi()"))

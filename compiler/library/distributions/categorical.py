@@ -1,5 +1,7 @@
 """Distributions of categories, of their counts and of their probabilities."""
 
+import math
+
 from ...ir import (
     Expr,
     cell,
@@ -27,6 +29,7 @@ from ..special import lbeta, xlogy
 from ..structures import check_simplex
 from .arguments import case, cases, checked_vectors, sum_over
 from .family import Terms
+from .traits import describe
 
 
 def category(y: Value, index: Index, count: Expr) -> Expr:
@@ -193,3 +196,16 @@ def dirichlet_rng(alpha: Array) -> Array:
 @function("vector, int -> array[] int")
 def dirichlet_multinomial_rng(alpha: Array, trials: Expr) -> Array:
     return _draw_counts(dirichlet_rng(alpha).stored(), trials)
+
+
+describe(
+    "categorical categorical_logit",
+    support=(1, math.inf),
+    ends=("1", "K"),
+    classes=lambda weights: weights.size,
+)
+describe(
+    "multinomial multinomial_logit dirichlet_multinomial",
+    rng_arguments=lambda y, weights: (weights, y.total()),
+)
+describe("dirichlet", structure="simplex")

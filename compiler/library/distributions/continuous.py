@@ -25,6 +25,7 @@ from ..special import (
 from ..special.gaussian import inv_phi
 from ..special.methods import integral
 from .family import LocationScale, Terms, distribution, finite_if, standardise
+from .traits import describe
 
 _EULER_GAMMA = 0.5772156649015329
 
@@ -203,3 +204,6 @@ def _skew_normal_draw(alpha: Expr) -> Expr:
 def _skew_normal_moments(alpha: Expr) -> tuple[Expr, Expr]:
     mean = math.sqrt(2 / math.pi) * alpha / sqrt(1 + alpha * alpha)
     return mean, 1 - mean * mean
+
+
+describe("normal student_t cauchy logistic double_exponential", is_symmetric=True)

@@ -38,6 +38,7 @@ from ..special import (
 from ..special.hypergeometric import generalised
 from .bounded import log_share
 from .family import Terms, distribution, impossible
+from .traits import describe
 
 SUCCESSES = replace(COUNT, ceiling="N")
 
@@ -255,3 +256,7 @@ def _yule_simon_draw(alpha: Expr) -> Expr:
     failures = draw("standard_exponential") / abs(log1m_exp(-draw("standard_exponential") / alpha))
     _check_drawable(failures, "a draw")
     return 1 + integer(failures)
+
+
+describe("discrete_range", ends=("a", "b"))
+describe("binomial binomial_logit beta_binomial hypergeometric", ends=("0", "a"))

@@ -12,6 +12,7 @@ from ...types import INT, REAL, Type
 from ..arrays import Array, Value, common_shape, shape_of
 from ..domains import INTEGER, NUMBER, Domain, check_that, check_within, named
 from ..registry import Types, define
+from .traits import describe
 
 Terms = tuple[Scalar, ...]  # A sum, in parts: each is hoisted as far as its own inputs allow.
 OfScalars = Callable[..., Scalar]
@@ -19,7 +20,6 @@ Moments = Callable[..., tuple[Scalar, Scalar]]
 Parameters = Callable[..., tuple[Scalar, ...]]  # From one family's parameters to another's.
 
 FAMILIES: dict[str, "Family"] = {}
-SUPPORTS: dict[str, tuple[float, float]] = {}  # What no choice of the parameters can pass.
 
 
 def impossible(condition: Expr) -> Expr:
@@ -80,7 +80,8 @@ class Family:
     def __post_init__(self) -> None:
         suffix = "lpmf" if self.support.kind is int else "lpdf"
         define(f"{self.name}_{suffix}", f"{_signature(self.domains)} -> real", self.density)
-        FAMILIES[self.name], SUPPORTS[self.name] = self, (self.support.low, self.support.high)
+        FAMILIES[self.name] = self
+        describe(self.name, support=(self.support.low, self.support.high))
 
     @property
     def support(self) -> Domain:

@@ -17,6 +17,7 @@ from ..shapes import square_size
 from ..special import LOG_PI, LOG_TWO
 from .arguments import Factoring, factor_of_matrix, log_diagonal, sum_over, validated
 from .positive import lognormal
+from .traits import describe
 
 
 def _given_factor(position: int, x: Array) -> Array:
@@ -122,3 +123,9 @@ for _suffix, _factoring in (("", factor_of_matrix), ("_cholesky", _given_factor)
             f"{_name}_lpdf", "matrix, real, matrix -> real", partial(_wishart_lpdf, _factoring, _is_inverse)
         )
         define(f"{_name}_rng", "real, matrix -> matrix", partial(_wishart_rng, _factoring, _is_inverse))
+
+describe("lkj_corr lkj_corr_cholesky", rng_arguments=lambda y, eta: (y.shape[0], eta))
+describe("lkj_corr", structure="corr_matrix")
+describe("lkj_corr_cholesky", structure="cholesky_factor_corr")
+describe("wishart inv_wishart lkj_cov", structure="cov_matrix")
+describe("wishart_cholesky inv_wishart_cholesky", structure="cholesky_factor_cov")

@@ -13,6 +13,7 @@ from ..registry import Types, define, function
 from ..shapes import square_size, transpose
 from ..special import LOG_PI, LOG_SQRT_TWO_PI
 from .arguments import Factoring, case, cases, factor_of_matrix, log_diagonal, sum_over
+from .traits import describe
 
 _MOST_WRITTEN_OUT = 6  # Up to this size a solve is straight-line code, so that a loop of them runs in SIMD.
 
@@ -146,3 +147,9 @@ for _suffix, _factoring in (("", factor_of_matrix), ("_cholesky", _as_given)):
         partial(_student_t_rng, _factoring),
         _like_location,
     )
+
+describe("multi_normal", element_variance=lambda spread, k: spread[k, k])
+describe(
+    "multi_normal_cholesky",
+    element_variance=lambda factor, k: total(factor.shape[1], lambda j: factor[k, j] ** 2),
+)

@@ -14,6 +14,7 @@ from ..structures import check_ordered
 from .arguments import case, cases, checked_vectors, sum_over
 from .categorical import category, tally
 from .family import Terms
+from .traits import describe
 
 _DENSITIES = (
     "int, real, vector -> real",
@@ -94,3 +95,12 @@ def ordered_logistic_rng(eta: Expr, cuts: Array) -> Expr:
 @function("real, vector -> int")
 def ordered_probit_rng(eta: Expr, cuts: Array) -> Expr:
     return _drawn(eta, cuts, draw("standard_normal"))
+
+
+describe(
+    "ordered_logistic ordered_probit",
+    support=(1, math.inf),
+    ends=("1", "K + 1"),
+    classes=lambda _, cuts: cuts.size + 1,
+    is_ordered=True,
+)

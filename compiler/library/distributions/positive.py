@@ -9,6 +9,7 @@ from ..domains import FINITE, FINITE_NONNEGATIVE, NONNEGATIVE, NUMBER, POSITIVE,
 from ..special import LOG_TWO, log1m_exp, log_inc_gamma, log_inv_cloglog, log_or_log1m, log_phi, xlogy
 from .continuous import cauchy, folded_student_tail, gumbel, logistic, normal, student_t
 from .family import Family, LocationScale, Parameters, Terms, distribution, finite_if, impossible, standardise
+from .traits import describe
 
 
 def _nonzero(y: Expr) -> Expr:
@@ -174,3 +175,5 @@ pareto_type_2.rng(lambda alpha: expm1(exponential.draw(alpha)))
 pareto_type_2.moments(
     lambda a: (mean := finite_if(a > 1, 1 / (a - 1)), finite_if(a > 2, mean * mean * a / (a - 2)))
 )
+
+describe("pareto pareto_type_2", ends=("a", None))

@@ -21,6 +21,7 @@ from .continuous import normal
 from .discrete import bernoulli_logit, binomial_logit, neg_binomial_2_log, poisson_log
 from .family import Terms
 from .ordinal import ordered_logistic_lpmf
+from .traits import describe
 
 
 def _checked(first: int, **arguments: Value) -> list[Any]:
@@ -101,3 +102,6 @@ def categorical_logit_glm_lpmf(y: Value, x: Array, alpha: Array, beta: Array) ->
         return alpha[k] + effects[*index, k] - top[index], -log(mass[index])
 
     return sum_over(common_shape(y, top), terms)
+
+
+describe("categorical_logit_glm ordered_logistic_glm", support=(1, math.inf))

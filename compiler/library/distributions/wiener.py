@@ -37,7 +37,8 @@ from ..domains import FINITE, FINITE_NONNEGATIVE, OPEN_PROBABILITY, POSITIVE, Do
 from ..registry import define
 from ..special import LOG_PI, LOG_SQRT_TWO_PI, log1m, log_scaled_phi
 from ..special.sums import LogSum, log_mean
-from .family import SUPPORTS, Terms, rows
+from .family import Terms, rows
+from .traits import describe
 
 _CHANGE = 0.4  # In units of the squared distance between the boundaries.
 _PAIRS_OF_IMAGES = 3
@@ -186,7 +187,7 @@ def _summed(upper: bool | None, count: int, *values: Value) -> Expr:
     return result[()]
 
 
-SUPPORTS["wiener"] = (0, math.inf)
+describe("wiener", support=(0, math.inf))
 define("wiener_lpdf", "reals, reals, reals, reals, reals -> real", partial(_summed, None, 5))
 
 for _suffix, _upper, _counts in (
