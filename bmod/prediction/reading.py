@@ -78,7 +78,11 @@ class Reader:
         by_row = [name for name in names if layout.row_axis(name) is not None]
         if missing := [name for name in by_row if not self.has(name)]:
             headers = [layout.recipes[name].column for name in missing]
-            raise self.sources.missing(headers, layout.symbols[missing[0]].span, self._headers)
+            error = self.sources.missing(headers, layout.symbols[missing[0]].span, self._headers)
+            if layout.recipes[missing[0]].count:
+                hint = f"{error.hint}; for any new {headers[0]}, give a label that the fit has not seen"
+                error = type(error)(error.message, error.span, hint)
+            raise error
         if not (rows := Rows(self._count(by_row))).count:
             raise DataError(f"{' and '.join(each.origin for each in self.sources.sets)} has no rows")
         for name in names:
@@ -153,6 +157,8 @@ class Reader:
         column = self._required(recipe)
         if recipe.kind == "codes":
             return self.codes(recipe)
+        if recipe.kind == "days":
+            return column.days()
         if recipe.labels and column.is_text:
             return np.array([np.nan, 0, 1])[column.labels(recipe.labels).codes]
         return column.numbers()

@@ -31,6 +31,11 @@ def traits(functions: Functions, tilde: ast.Tilde) -> Traits:
     return traits_of(tilde.family.text) if _is_built_in(functions, tilde) else Traits()
 
 
+def fixed_limits(functions: Functions, tilde: ast.Tilde) -> tuple[float, float]:
+    """Those that hold whatever the arguments are."""
+    return traits(functions, tilde).support
+
+
 def limits(
     functions: Functions,
     tilde: ast.Tilde,
