@@ -19,11 +19,11 @@ _IN_EITHER_FORM = {
 }
 _IN_THE_BLOCK_FORM = {
     r"^data \w+ *(,.*)?$": "a model has either blocks or a data line; the short form needs no 'model {'",
-    r'^[\w."]*([,;\t][\w ."]+){2,}$': "if this is a table, name the model's file first, and give this as data",
+    r'^[\w."]*([,;\t][\w ."]+){2,}$': "if this is a table, give it as the data, and a model's file here",
 }
 _IN_THE_SHORT_FORM = {
-    r'^data:? *"[^"]*\.(csv|tsv|xlsx|json|parquet)"': "the data line names columns; give the file with --data",
-    r"^data(:| (?!(int|real)\b)\w+ \w+(?=[ ,]|$)(?<! in))": "write the columns with commas, as in 'data x, y'",
+    r'^data:? *"[^"]*\.(csv|tsv|xlsx|json|parquet)"': "this line names columns; give the file with --data",
+    r"^data(:| (?!(int|real)\b)\w+ \w+(?=[ ,]|$)(?<! in))": "list the columns with commas: 'data x, y'",
     r"`([^`]+)`": r'give the column a plain name on the data line: data x = "\1"',
     r"(?<![\w)\]'])'([^']+)'": r'text has double quotes: "\1"',
     r"\b\w+\$([a-zA-Z]\w*)": r"write '\1' alone, and name it on the data line",

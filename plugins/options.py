@@ -19,6 +19,23 @@ _KINDS: dict[type, tuple[type, str]] = {
     str: (str, "text"),
 }
 
+# What Stan's interfaces, PyMC and NumPyro call our settings.
+SYNONYMS = {
+    synonym: name
+    for name, synonyms in {
+        "draws": "iter iter_sampling samples num_samples",
+        "warmup": "tune iter_warmup num_warmup burnin",
+        "chains": "num_chains",
+        "threads": "cores parallel_chains num_threads",
+        "seed": "random_seed",
+        "init": "inits initvals",
+        "target_accept": "adapt_delta target_accept_prob",
+        "max_depth": "max_treedepth max_tree_depth",
+        "backend": "algorithm method sampler",
+    }.items()
+    for synonym in synonyms.split()
+}
+
 
 class OptionError(BmodError):
     """Wrong usage: an unknown backend or option, or a setting out of range."""
@@ -62,7 +79,9 @@ def build_options(backend: Backend, keywords: Mapping[str, Any]) -> Any:
     options = {option.name: option for option in describe_options(backend)}
     for name in keywords:
         if name not in options:
-            raise unknown(f"the backend '{backend.name}' has no option '{name}'", name, "options", options)
+            error = unknown(f"the backend '{backend.name}' has no option '{name}'", name, "options", options)
+            hint = f"here it is called '{SYNONYMS[name]}'" if name in SYNONYMS else error.hint
+            raise OptionError(error.message, hint="give the data to bmod.load" if name == "data" else hint)
     try:
         return backend.options(**{name: options[name].convert(value) for name, value in keywords.items()})
     except ValueError as error:

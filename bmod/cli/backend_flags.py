@@ -25,7 +25,28 @@ class BackendCommand(click.Command):
                     f"the backend '{backend.name}' cannot have an option called '{option.name}'"
                 )
         ctx.meta[_FLAGS] = [_click_option(option, backend.name) for option in options]
-        return super().parse_args(ctx, args)
+        ctx.allow_extra_args = True
+        try:
+            rest = super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if advice := self._advice(ctx, error.option_name):
+                ctx.fail(f"No such option '{error.option_name}'. {advice}")
+            raise
+        if rest:
+            ctx.fail(f"Unexpected argument '{rest[0]}'. Each data file goes after --data.")
+        return rest
+
+    def _advice(self, ctx: click.Context, flag: str) -> str | None:
+        from bmod.plugins import describe_options, discover
+        from bmod.plugins.options import SYNONYMS
+
+        name = flag.lstrip("-").replace("-", "_")
+        for parameter in self.get_params(ctx):
+            if parameter.name in (name, SYNONYMS.get(name)):
+                return f"Here it is called {parameter.opts[0]}."
+        backends = discover().backends.values()
+        owners = [each.name for each in backends if name in (own.name for own in describe_options(each))]
+        return f"It needs --backend {' or '.join(owners)}." if owners else None
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         return [*super().get_params(ctx), *ctx.meta.get(_FLAGS, [])]

@@ -29,10 +29,13 @@ def report(path: Path, output: Path | None, title: str | None) -> None:
 @cli.command()
 @click.argument("paths", metavar="FIT FIT...", type=FILE, nargs=-1)
 @click.option("--outcome", metavar="NAME", help="Score only this outcome.  [default: all of them]")
+@click.option(
+    "--log-lik", metavar="NAME", help="Score by this saved variable.  [default: by the model's own terms]"
+)
 @json_option
-def compare(paths: tuple[Path, ...], outcome: str | None, as_json: bool) -> None:
+def compare(paths: tuple[Path, ...], outcome: str | None, log_lik: str | None, as_json: bool) -> None:
     """Rank saved fits of the same data by how well they predict (PSIS-LOO), best first."""
-    comparison = bmod.compare(paths, outcome)
+    comparison = bmod.compare(paths, outcome, log_lik)
     if as_json:
         scores = {name: score._asdict() for name, score in comparison.items()}
         click.echo(

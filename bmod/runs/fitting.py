@@ -18,6 +18,7 @@ from bmod.results.verdict import judge_dropped
 from bmod.sampling import Draws, Earlier, Executor
 from bmod.sampling.recording import with_nan
 
+from .conflicts import prior_conflicts
 from .keeping import Keeper
 from .request import Request
 from .subject import KeptOutputs, Subject, SubjectTarget
@@ -100,7 +101,8 @@ class Fitting:
     def _judged(self, draws: Draws) -> Fit:
         fit, extremes = self._fit(draws), np.array([tally.extremes for tally in draws.tallies])
         ours = judge(fit, extremes, self._request.ess or GOOD_ESS) if draws.markov else ()
-        fit.doubts = (*ours, *draws.doubts, *_failures(draws), *self._unjudged(draws))
+        conflicts = prior_conflicts(self._subject.program, fit)
+        fit.doubts = (*ours, *draws.doubts, *_failures(draws), *self._unjudged(draws), *conflicts)
         return fit
 
     def _unfinished(self, draws: Draws) -> Fit:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from bmod.grammar.errors import EvaluationError
 from bmod.results import Fit, FitFileError, check_writable, storage
+from bmod.results.endings import require_ending
 from bmod.sampling import Chains, Draws
 
 from .signals import undisturbed, unwinding
@@ -40,6 +41,7 @@ class Place:
         self.output = None if isinstance(output, bool | None) else Path(output)
         self.is_wanted, self.is_allowed = output not in (None, False), output is not False
         if self.is_wanted:
+            require_ending(self.output, ".nc", "a fit")
             check_writable(self.output)
         self._path, self._mark = own, _mark(own)
 

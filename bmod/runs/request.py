@@ -40,6 +40,10 @@ class Request:
         """`counts` are those of `Plan.of`."""
         if engine not in get_args(Engine):
             raise unknown(f"there is no engine {engine!r}", str(engine), "engines", get_args(Engine))
+        if not isinstance(backend, str | Backend):
+            raise OptionError(
+                f"the backend must be a name, but is {backend!r}", hint="for a count, write draws="
+            )
         chosen = backend if isinstance(backend, Backend) else discover().backend(backend)
         settings = build_options(chosen, options)
         if ess is not None and counts["draws"] is not None:

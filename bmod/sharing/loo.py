@@ -36,13 +36,14 @@ class Loo:
         return [int(row) for row in order[self.pareto_k[order] > self.highest_k]]
 
 
-def leave_one_out(fit: Fit, outcomes: list[str]) -> Loo:
+def leave_one_out(fit: Fit, outcomes: list[str], are_saved: bool = False) -> Loo:
+    """If they `are_saved`, the `outcomes` name variables of the fit that hold its log likelihood."""
     if (draws := fit.run.chains * fit.run.draws) < _LEAST_DRAWS:
         raise BmodError(f"it has {draws} draws, and PSIS-LOO needs at least {_LEAST_DRAWS}")
     sizes = [row.figures["ess_bulk"] for row in fit.summary().judged() if math.isfinite(row.ess)]
     efficiency = float(np.mean(sizes)) / draws if sizes else 1.0
     names, figures = [], []
-    for own, terms in (block for outcome in outcomes for block in _blocks(fit, outcome)):
+    for own, terms in (block for outcome in outcomes for block in _blocks(fit, outcome, are_saved)):
         if not (finite := np.isfinite(terms).all(axis=1)).all():
             raise BmodError(f"the log likelihood of {own[finite.argmin()]} is not finite in every draw")
         names += own
@@ -53,14 +54,19 @@ def leave_one_out(fit: Fit, outcomes: list[str]) -> Loo:
     return Loo(names, elpd, parameters, pareto_k, min(_HIGHEST_K, 1 - 1 / math.log10(draws)))
 
 
-def _blocks(fit: Fit, outcome: str) -> Iterator[tuple[list[str], Array]]:
+def _blocks(fit: Fit, outcome: str, is_saved: bool) -> Iterator[tuple[list[str], Array]]:
     """The observed rows, a few at a time: their names, and their log likelihood as (row, draw)."""
-    draws, shape = fit.run.chains * fit.run.draws, fit.log_likelihood(draws=1)[outcome].shape[2:]
-    axes, width = fitting(fit.data_axes.get(outcome, ()), shape), math.prod(shape[1:])
+    whole = fit[outcome] if is_saved else fit.log_likelihood(draws=1)[outcome]
+    draws, shape = fit.run.chains * fit.run.draws, whole.shape[2:]
+    axes, width = (
+        fitting((fit.axes if is_saved else fit.data_axes).get(outcome, ()), shape),
+        math.prod(shape[1:]),
+    )
     step = max(1, _MOST_AT_ONCE // max(1, draws * width))
     for start in range(0, shape[0] if shape else 1, step):
-        terms = fit.log_likelihood(slice(start, start + step))[outcome].reshape(draws, -1)
-        observed = np.flatnonzero(~np.isnan(terms[0]))
+        part = slice(start, start + step)
+        terms = (whole[:, :, part] if is_saved else fit.log_likelihood(part)[outcome]).reshape(draws, -1)
+        observed = np.flatnonzero(is_saved | ~np.isnan(terms[0]))
         for first in range(0, len(observed), _BLOCK):
             rows = observed[first : first + _BLOCK]
             names = [element_name(outcome, shape, start * width + row, axes) for row in rows.tolist()]

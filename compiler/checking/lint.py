@@ -57,25 +57,29 @@ def _limits(density: typed.LibraryCall, truncation: typed.Truncation | None) -> 
         "lower": lower or arguments.get(support.floor) or support.low,
         "upper": upper or arguments.get(support.ceiling) or support.high,
     }
-    return {side: end for side, end in ends.items() if not math.isinf(_number(end))}
+    return {side: end for side, end in ends.items() if not math.isinf(literal_value(end))}
 
 
 def _passes(side: str, bound: typed.Expression | None, limit: Limit) -> bool:
     """Whether the declared bound surely lets the parameter go beyond the limit."""
     if bound is None:
         return True
-    return _number(bound) < _number(limit) if side == "lower" else _number(bound) > _number(limit)
+    return (
+        literal_value(bound) < literal_value(limit)
+        if side == "lower"
+        else literal_value(bound) > literal_value(limit)
+    )
 
 
-def _number(limit: Limit) -> float:
+def literal_value(limit: Limit) -> float:
     """Its value, or NaN if it is not written as a number."""
     match limit:
         case typed.Number(value=value):
             return value
         case typed.Promotion(operand=operand):
-            return _number(operand)
+            return literal_value(operand)
         case typed.LibraryCall(arguments=(operand,)) if limit.overload.name == "minus":
-            return -_number(operand)
+            return -literal_value(operand)
     return math.nan if isinstance(limit, typed.Expression) else limit
 
 

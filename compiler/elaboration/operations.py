@@ -146,7 +146,7 @@ class Operations:
         )
 
     def _rows_beside_classes(self, *operands: Value) -> list[bool]:
-        """Beside a value for each class of an outcome, a value for each row gives each row all the classes."""
+        """Beside a value for each class of an outcome, one for each row gives each row all the classes."""
         firsts = [each.axes[0] if each.rank else None for each in operands]
         rows = [axis.rows for axis in firsts if axis and axis.name in self.inputs.outline.classes]
         return [axis is not None and axis in rows for axis in firsts]

@@ -115,7 +115,8 @@ def test_minibatches_find_the_exact_posterior_of_a_regression(family):
     model = bmod.compile(REGRESSION, {"N": len(y), "K": 3, "X": X, "y": y})
     fit = sample(model, "advi", family=family, batch_size=100)
     assert_moments(fit, mean, sd)
-    assert fit.run.choices["converged"] and not fit.doubts
+    assert fit.run.choices["converged"]
+    assert ["conflict with a prior" in warning for warning in fit.warnings] == [True]
     if family == "fullrank":
         evidence = model.value_and_grad(mean)[0] - stats.multivariate_normal.logpdf(mean, mean, covariance)
         assert fit.extras["elbo"][-100:].mean() == pytest.approx(evidence, abs=0.2)
