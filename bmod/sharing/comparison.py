@@ -88,20 +88,27 @@ class Comparison(Mapping[str, Score]):
         return pandas.DataFrame(list(self.values()), index=pandas.Index(list(self), name="fit"))
 
 
-def compare(fits: Mapping[str, Given] | Iterable[Given], outcome: str | None = None) -> Comparison:
+def compare(
+    fits: Mapping[str, Given] | Iterable[Given], outcome: str | None = None, log_lik: str | None = None
+) -> Comparison:
     """Rank fits of the same data by PSIS-LOO. Each is a `Fit` or its file, and a mapping gives them names.
 
-    With `outcome`, only that one of each model's outcomes counts. Every doubt is also a `BmodWarning`.
+    With `outcome`, only that one of each model's outcomes counts. With `log_lik`, each fit's variable of that
+    name is its log likelihood, and its data is not looked at. Every doubt is also a `BmodWarning`.
     """
     named = _named(fits)
+    if outcome and log_lik:
+        raise OptionError("give outcome or log_lik, not both: each says what to score")
     observed = {}
     for name, fit in named.items():
         with _blamed_on(name):
-            observed[name] = _outcomes(fit, outcome)
+            if log_lik and fit[log_lik].ndim < 3:
+                raise BmodError(f"'{log_lik}' is one number, and must have an element for each row")
+            observed[name] = {} if log_lik else _outcomes(fit, outcome)
     rows = {}
     for name, outcomes in _matched(observed).items():
         with _blamed_on(name):
-            rows[name] = leave_one_out(named[name], outcomes)
+            rows[name] = leave_one_out(named[name], [log_lik] if log_lik else outcomes, bool(log_lik))
     _refuse_other_rows(rows)
     doubts = [doubt for name, fit in named.items() for doubt in _doubts(name, fit, rows[name])]
     for doubt in doubts:
@@ -136,7 +143,11 @@ def _blamed_on(name: str) -> Iterator[None]:
 
 
 def _outcomes(fit: Fit, only: str | None) -> dict[str, Array]:
-    observed = {name: values.ravel() for name, values in fit.observed().items()}
+    try:
+        observed = {name: values.ravel() for name, values in fit.observed().items()}
+    except BmodError as error:
+        hint = "score it by its own variable, with --log-lik log_lik" if "log_lik" in fit else error.hint
+        raise type(error)(error.message, error.span, hint) from None
     if only is None:
         return observed
     if only not in observed:
