@@ -1,5 +1,6 @@
 """The result of a run."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -16,6 +17,7 @@ from bmod.grammar.source import Source
 from bmod.plugins import Doubt
 
 from . import storage
+from .endings import require_ending
 from .records import Run, Variable
 from .summary import Summary
 
@@ -67,6 +69,10 @@ class Fit(Mapping[str, NDArray[Any]]):
             if leaves := {leaf: self[leaf] for leaf in self._variables if variable_of(leaf) == name}:
                 return wholes(leaves, leading=2)[name]  # A tuple or complex variable.
             hint = did_you_mean(str(name), self) or f"it has {', '.join(self)}"
+            if name in self.run.dropped:
+                hint = "the run did not keep it"
+            elif re.search(rf"(?m)^{re.escape(str(name))} *=", self.run.source):
+                hint = f"to save a quantity that the model uses for each row, write '{name}[row] = ...'"
             raise UnknownVariableError(f"the fit has no variable {name!r}", hint=hint)
         return self._variables[name].draws
 
@@ -178,6 +184,7 @@ class Fit(Mapping[str, NDArray[Any]]):
         """Write the fit to `path`, or else to a new `fits/MODEL-N.nc`, and return where it is."""
         from .netcdf import save  # Deferred, like every use of HDF5: a run need not be saved.
 
+        require_ending(path, ".nc", "a fit")
         self.path = save(self, path)
         return self.path
 
@@ -205,6 +212,7 @@ class Fit(Mapping[str, NDArray[Any]]):
         """Write one HTML page about the fit, which needs no other file and no network."""
         from bmod.sharing.report import page
 
+        require_ending(path, ".html", "a report")
         with storage.replacing(path, "the report") as unfinished:
             unfinished.write_text(page(self, title), "utf-8", "backslashreplace")
         return Path(path)
