@@ -58,7 +58,8 @@ def stages(rng, lines):
     each = range(1, lines // 5 + 1)
     declared = "".join(f"  real gain{k};\n  real<lower=0> loss{k};\n" for k in each)
     stated = "".join(
-        f"  gain{k} ~ normal({f'0.5 * gain{k - 1}' if k > 1 else 0}, 1);\n  loss{k} ~ gamma(4, {4 + k % 3});\n"
+        f"  gain{k} ~ normal({f'0.5 * gain{k - 1}' if k > 1 else 0}, 1);\n"
+        f"  loss{k} ~ gamma(4, {4 + k % 3});\n"
         f"  out{k} ~ normal(gain{k} * load, loss{k});\n"
         for k in each
     )

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from random_programs import random_program
 
 from bmod.compiler import pipeline
+from bmod.compiler.engines.native import parts
 
 PROGRAMS = st.randoms(use_true_random=True).map(random_program)
 SEEDED = {"derandomize": True, "deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -59,6 +60,15 @@ def test_the_passes_change_no_result_at_any_vector_width(program, processor):
     model = compiled(text, processor, **data)
     assert_agree(model.native().value_and_grad(x), expected)
     assert model.native(gradient=False).value_and_grad(x)[0] == pytest.approx(expected[0], rel=1e-9, abs=1e-9)
+
+
+@settings(max_examples=15, **SEEDED)
+@given(PROGRAMS)
+def test_cutting_code_into_functions_changes_no_result(program):
+    text, data, x = program
+    expected = well_conditioned(compiled(text, **data), x)
+    with mock.patch.multiple(parts, _LONGEST_WHOLE=12, _LENGTH=5):
+        assert_agree(compiled(text, **data).native().value_and_grad(x), expected)
 
 
 @settings(max_examples=25, **SEEDED)

@@ -1,4 +1,4 @@
-"""Statements as LLVM text, one iteration at a time. Other loops go to `simd` and `tasks`.
+"""Statements as LLVM text, one at a time. Other loops go to `simd` and `tasks`, long blocks to `parts`.
 
 Every routine is `i32 (ptr context, ptr, ...)`, with one pointer for each of its argument buffers, and
 returns 0 or the status of a fault.
@@ -13,7 +13,7 @@ from functools import cached_property
 from ...ir import statements as ir
 from ...ir.analysis import Name
 from ...ir.values import Buffer, Const, Index, Kind
-from . import blas, simd, tasks
+from . import blas, parts, simd, tasks
 from .assembly import TYPES, Function, literal, type_of
 from .layout import CANCELLED, DEEPEST_RECURSION, GROW, OUT_OF_MEMORY, REGIONS, Field, Tables
 
@@ -212,6 +212,9 @@ class Emitter:
             self.code.do(f"store ptr {mark}, ptr {self.tops[Field.HEAP]}")
 
     def statements(self, block: ir.Block) -> None:
+        if not self.exports and parts.is_too_long(block):
+            parts.emit_block(self, block)
+            return
         for statement in block:
             self.statement(statement)
 
