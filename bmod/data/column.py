@@ -149,6 +149,7 @@ class Column(ABC):
 
 
 def _moment(text: str) -> datetime | None:
+    text = text.replace("/", "-")
     try:
         moment = datetime.fromisoformat(f"{text}-01" if re.fullmatch(r"\d{4}-\d\d", text) else text)
     except ValueError:

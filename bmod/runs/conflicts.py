@@ -1,4 +1,4 @@
-"""Priors that all but rule out their parameter's estimate, as when they were meant for data on another scale."""
+"""Priors that all but rule out their parameter's estimate, as when they were meant for other units."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,9 +10,7 @@ from bmod.compiler.checking.lint import literal_value
 from bmod.plugins import Doubt
 from bmod.results import Fit
 
-_RAREST = (
-    1e-5  # The prior probability, for all of a parameter's elements together, of an estimate so far out.
-)
+_RAREST = 1e-5  # The prior probability that any element of a parameter is so far out.
 _DRAWS = 25  # Of each chain, behind the estimate.
 
 
@@ -47,7 +45,7 @@ def prior_conflicts(program: typed.Program, fit: Fit) -> Iterator[Doubt]:
 
 
 def _plain_priors(program: typed.Program) -> Iterator[tuple[str, str, list[float]]]:
-    """Those of whole parameters, with numbers for arguments. A bound may put a parameter far out on purpose."""
+    """Those of whole parameters, with numbers for arguments. A bound may put one far out on purpose."""
     free = {
         each.symbol
         for each in program.parameters

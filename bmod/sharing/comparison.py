@@ -40,7 +40,9 @@ class Score(NamedTuple):
 class Comparison(Mapping[str, Score]):
     """The scores by the name of their fit, best first. `rows` has what they are sums of."""
 
-    def __init__(self, rows: Mapping[str, Loo], doubts: list[str]) -> None:
+    def __init__(self, rows: Mapping[str, Loo], doubts: list[str], is_partial: bool = False) -> None:
+        """It `is_partial` if some fit observes further rows, as a series with a shorter lag does."""
+        self._is_partial = is_partial
         self.rows = dict(sorted(rows.items(), key=lambda pair: -pair[1].elpd.sum()))
         self.warnings = doubts
         best = next(iter(self.rows.values())).elpd
@@ -78,6 +80,8 @@ class Comparison(Mapping[str, Score]):
             if -self[name].difference < max(_CLEAR_DIFFERENCE, _CLEAR_ERRORS * self[name].difference_se)
         ]
         caution = " Mind the warnings: the scores may be wrong." * bool(self.warnings)
+        if self._is_partial:
+            caution += f" Only the {len(self.rows[best].elpd):,} rows that every fit observes are scored."
         if close:
             return f"{best} predicts best, but not clearly better than {' or '.join(close)}.{caution}"
         return f"{best} clearly predicts best.{caution}"
@@ -110,10 +114,14 @@ def compare(
         with _blamed_on(name):
             rows[name] = leave_one_out(named[name], [log_lik] if log_lik else outcomes, bool(log_lik))
     _refuse_other_rows(rows)
+    masks = np.array([loo.is_scored for loo in rows.values()])
+    if not (shared := masks.all(axis=0)).any():
+        raise DataError("the fits observe no row in common", hint="fit them to the same rows")
+    rows = {name: loo.only(shared) for name, loo in rows.items()}
     doubts = [doubt for name, fit in named.items() for doubt in _doubts(name, fit, rows[name])]
     for doubt in doubts:
         warnings.warn(doubt, BmodWarning, stacklevel=2)
-    return Comparison(rows, doubts)
+    return Comparison(rows, doubts, is_partial=bool((masks != shared).any()))
 
 
 def _named(fits: Mapping[str, Given] | Iterable[Given]) -> dict[str, Fit]:
@@ -162,11 +170,20 @@ def _matched(observed: Mapping[str, Mapping[str, Array]]) -> dict[str, list[str]
     for name, own in observed.items():
         for outcome, values in wanted.items():
             free = sorted(own.keys() - matched[name], key=lambda each: (each != outcome, each))
-            matched[name] += [each for each in free if np.array_equal(own[each], values, equal_nan=True)][:1]
+            matched[name] += [each for each in free if _agree(own[each], values)][:1]
         if not len(matched[name]) == len(own) == len(wanted):
             fault, hint = _difference(wanted, own, matched[name])
             raise DataError(f"{first} and {name} are fits of different data: {fault}", hint=hint)
     return matched
+
+
+def _agree(ours: Array, theirs: Array) -> bool:
+    return len(ours) == len(theirs) and not len(_disagreements(ours, theirs))
+
+
+def _disagreements(ours: Array, theirs: Array) -> Array:
+    """A value that either fit does not observe is NaN, and agrees with any."""
+    return np.flatnonzero((ours < theirs) | (ours > theirs))
 
 
 def _difference(first: Mapping[str, Array], second: Mapping[str, Array], same: list[str]) -> tuple[str, str]:
@@ -185,13 +202,13 @@ def _difference(first: Mapping[str, Array], second: Mapping[str, Array], same: l
     )
     if len(ours) != len(theirs):
         return f"{outcome} has {len(ours):,} values in one, and {len(theirs):,} in the other", hint
-    row = np.flatnonzero(~np.isclose(ours, theirs, 0, 0, equal_nan=True))[0]
+    row = _disagreements(ours, theirs)[0]
     return f"value {row + 1} of {outcome} is {ours[row]} in one, and {theirs[row]} in the other", hint
 
 
 def _refuse_other_rows(rows: Mapping[str, Loo]) -> None:
     """A density of whole vectors leaves out a vector at a time, and one of their elements an element."""
-    (first, count), *others = ((name, len(loo.elpd)) for name, loo in rows.items())
+    (first, count), *others = ((name, len(loo.is_scored)) for name, loo in rows.items())
     for name, own in others:
         if own != count:
             raise DataError(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,13 @@ class Loo:
     effective_parameters: Array
     pareto_k: Array  # NaN for a row that needed no smoothing.
     highest_k: float  # That so many draws can bear.
+    is_scored: Array  # Of all the rows, those that the arrays have.
+
+    def only(self, wanted: Array) -> "Loo":
+        """`wanted` is like `is_scored`, and true for no other row."""
+        kept = np.flatnonzero(wanted[self.is_scored])
+        arrays = {name: getattr(self, name)[kept] for name in ("elpd", "effective_parameters", "pareto_k")}
+        return replace(self, names=[self.names[row] for row in kept], is_scored=wanted, **arrays)
 
     @property
     def unreliable(self) -> list[int]:
@@ -42,8 +49,9 @@ def leave_one_out(fit: Fit, outcomes: list[str], are_saved: bool = False) -> Loo
         raise BmodError(f"it has {draws} draws, and PSIS-LOO needs at least {_LEAST_DRAWS}")
     sizes = [row.figures["ess_bulk"] for row in fit.summary().judged() if math.isfinite(row.ess)]
     efficiency = float(np.mean(sizes)) / draws if sizes else 1.0
-    names, figures = [], []
-    for own, terms in (block for outcome in outcomes for block in _blocks(fit, outcome, are_saved)):
+    names, figures, is_scored = [], [], []
+    for own, terms, is_observed in (block for each in outcomes for block in _blocks(fit, each, are_saved)):
+        is_scored.append(is_observed)
         if not (finite := np.isfinite(terms).all(axis=1)).all():
             raise BmodError(f"the log likelihood of {own[finite.argmin()]} is not finite in every draw")
         names += own
@@ -51,11 +59,13 @@ def leave_one_out(fit: Fit, outcomes: list[str], are_saved: bool = False) -> Loo
     if not names:
         raise BmodError("it has no observed row")
     elpd, parameters, pareto_k = np.hstack(figures)
-    return Loo(names, elpd, parameters, pareto_k, min(_HIGHEST_K, 1 - 1 / math.log10(draws)))
+    return Loo(
+        names, elpd, parameters, pareto_k, min(_HIGHEST_K, 1 - 1 / math.log10(draws)), np.hstack(is_scored)
+    )
 
 
-def _blocks(fit: Fit, outcome: str, is_saved: bool) -> Iterator[tuple[list[str], Array]]:
-    """The observed rows, a few at a time: their names, and their log likelihood as (row, draw)."""
+def _blocks(fit: Fit, outcome: str, is_saved: bool) -> Iterator[tuple[list[str], Array, Array]]:
+    """Of a few rows at a time, the observed ones: their names, terms as (row, draw), and places."""
     whole = fit[outcome] if is_saved else fit.log_likelihood(draws=1)[outcome]
     draws, shape = fit.run.chains * fit.run.draws, whole.shape[2:]
     axes, width = (
@@ -66,11 +76,11 @@ def _blocks(fit: Fit, outcome: str, is_saved: bool) -> Iterator[tuple[list[str],
     for start in range(0, shape[0] if shape else 1, step):
         part = slice(start, start + step)
         terms = (whole[:, :, part] if is_saved else fit.log_likelihood(part)[outcome]).reshape(draws, -1)
-        observed = np.flatnonzero(is_saved | ~np.isnan(terms[0]))
-        for first in range(0, len(observed), _BLOCK):
-            rows = observed[first : first + _BLOCK]
+        for first in range(0, terms.shape[1], _BLOCK):
+            is_observed = is_saved | ~np.isnan(terms[0, first : first + _BLOCK])
+            rows = first + np.flatnonzero(is_observed)
             names = [element_name(outcome, shape, start * width + row, axes) for row in rows.tolist()]
-            yield names, np.ascontiguousarray(terms[:, rows].T)
+            yield names, np.ascontiguousarray(terms[:, rows].T), is_observed
 
 
 def _figures(terms: Array, efficiency: float) -> Array:

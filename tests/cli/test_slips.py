@@ -76,7 +76,9 @@ def test_fits_are_compared_by_a_log_likelihood_of_their_own(folder, recwarn):
         source = f"""
         functions {{ void observe_lp(vector y, real a) {{ y ~ normal(a, {sd}); }} }}
         data {{ vector[30] y; }} parameters {{ real a; }} model {{ observe_lp(y, a); }}
-        generated quantities {{ vector[30] log_lik; for (n in 1:30) log_lik[n] = normal_lpdf(y[n] | a, {sd}); }}"""
+        generated quantities {{
+          vector[30] log_lik; for (n in 1:30) log_lik[n] = normal_lpdf(y[n] | a, {sd});
+        }}"""
         bmod.compile(source, {"y": y}).sample(seed=1, progress=False, output=f"{sd}.nc")
     assert "--log-lik log_lik" in CliRunner().invoke(cli, "compare 1.nc 3.nc").stderr
     assert "one number" in CliRunner().invoke(cli, "compare 1.nc 3.nc --log-lik a").stderr
@@ -84,3 +86,22 @@ def test_fits_are_compared_by_a_log_likelihood_of_their_own(folder, recwarn):
     for sd in (1, 3):
         exact = stats.norm.logpdf(y, (y.sum() - y) / 29, sd * (30 / 29) ** 0.5).sum()
         assert scores[f"{sd}.nc"]["elpd"] == pytest.approx(exact, abs=0.4)
+
+
+def test_series_with_different_lags_are_scored_on_the_rows_that_both_observe(recwarn):
+    y = np.random.default_rng(0).normal(size=80)
+
+    def fit(lag, last="size(y)"):
+        source = (
+            f"data y\na ~ normal(0, 0.001)\nfor (t in {lag + 1}:{last}) y[t] ~ normal(a * y[t - {lag}], 1)"
+        )
+        return bmod.compile(source, {"y": y}).sample("laplace", seed=1)
+
+    late = fit(70)
+    comparison = bmod.compare({"one": fit(1), "seventy": late})
+    for rows in comparison.rows.values():
+        assert rows.names == [f"y[{t}]" for t in range(71, 81)]
+        assert rows.elpd == pytest.approx(stats.norm.logpdf(y[70:]), abs=0.01)
+    assert "Only the 10 rows" in comparison.verdict()
+    with pytest.raises(bmod.BmodError, match="no row in common"):
+        bmod.compare({"early": fit(1, 70), "late": late})

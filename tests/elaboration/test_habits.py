@@ -80,7 +80,7 @@ def test_a_multinomial_regression_predicts_even_from_as_many_rows_as_classes():
     np.testing.assert_allclose(fit.predict({"x": [0, 5]})["g"].probabilities, expected)
 
 
-DATES = ["2023-12-31", "2024-03", "2024-03-02 12:00", "2024-03-03T02:00+02:00"]
+DATES = ["2023/12/31", "2024-03", "2024-03-02 12:00", "2024-03-03T02:00+02:00"]
 TREND = "data date, y\na ~ normal(0, 1)\ny ~ normal(a * (days(date) - min(days(date))), 1)"
 
 
