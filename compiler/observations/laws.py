@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from bmod.grammar.errors import CompileError
@@ -26,7 +26,7 @@ from ..library.arrays import (
     type_of,
     unflatten,
 )
-from ..library.distributions.family import FAMILIES, rows
+from ..library.distributions.family import FAMILIES, Quantile, rows
 from ..library.domains import BINARY
 from ..lowering import calls, densities, expressions
 from ..lowering.scope import Scope
@@ -84,6 +84,12 @@ class Law:
         if self.site.truncation or self.family not in FAMILIES:
             return bool(self.traits.classes or self.is_enumerated or self.traits.element_variance)
         return FAMILIES[self.family].mean_and_variance is not None
+
+    @property
+    def quantile(self) -> Quantile | None:
+        return (
+            FAMILIES[self.family].quantile if self.family in FAMILIES and not self.site.truncation else None
+        )
 
     def cases(self, scope: Scope) -> Iterator["Case"]:
         """Loop over the outcomes. Beyond its own rank, an argument has a value for each."""
@@ -158,13 +164,12 @@ class Case:
         return lift(first), lift(second)
 
     def spread(self, level: Expr) -> Value:
-        """The quantile at `level` where there is one, and else a draw."""
-        family = FAMILIES.get(self.law.family)
+        """The quantile where there is one, and else a draw. A `Quantile`'s first step has been taken."""
         if self.law.is_enumerated:
             return self._enumeration().quantile(level)
-        if not family or not (quantile := family.quantile) or self.law.site.truncation:
-            return self.draw()
-        return lift(self._checked(lambda *arguments: quantile(level, *arguments)))
+        if quantile := self.law.quantile:
+            return lift(self._checked(partial(quantile.placed, level)))
+        return self.draw()
 
     def draw(self, allowed: Callable[[Expr, Index], Expr] | None = None) -> Value:
         """A draw within any truncation, of which every element is `allowed`."""

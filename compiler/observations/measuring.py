@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
-from ..ir import Buffer, Const, Expr, loop, require, select, when
+from ..ir import Buffer, Const, Expr, allocate, loop, require, select, when
 from ..ir import statements as ir
 from ..ir.values import Index, Var
 from ..library.arrays import Array, Value, at, indices_of, product, shape_of
+from ..library.distributions.family import Quantile
 from ..lowering import expressions
 from ..lowering.scope import Scope
 from ..types import INT, REAL
@@ -96,16 +97,19 @@ class Measuring:
         outcome, runner = self.outcome, self.runner
         counts = Array.new(INT.array(len(self._shape)), *self._shape, fill=0)
 
+        # Here, and not in the visit, which may be inside the model's own loop over the rows.
+        levels = {site: self._levels(runner.law(site).quantile) for site in outcome.sites}
+
         def visit(site: Site, scope: Scope) -> None:
             for case in runner.law(site).cases(scope):
-                self._write(case, case.outcome, counts)
+                self._write(case, case.outcome, counts, levels[site])
 
         if outcome.factors:
             blend = Blend(runner.likelihood, outcome)
 
             def visit_element(scope: Scope) -> None:
                 with when((element := Element(blend, runner, scope)).has_terms()):
-                    self._write(element, Const(0), counts)
+                    self._write(element, Const(0), counts, self._levels(None))
 
             runner.run_loop(blend.loop, blend.terms, visit_element)
         elif self.series:
@@ -121,7 +125,20 @@ class Measuring:
                 span=(outcome.sites or outcome.factors)[-1].call.span,
             )
 
-    def _write(self, case: Case | Element, like: Value, counts: Array) -> None:
+    def _levels(self, quantile: Quantile | None) -> Buffer | None:
+        """Those of any "spread", after the step of the `quantile` that is the same for every row."""
+        if "spread" not in self.measures:
+            return None
+        levels = self.draft.given.setdefault(LEVELS, Buffer("levels", float, (Const(self.samples),)))
+        if not quantile:
+            return levels
+        standard = allocate("standard", float, levels.shape)
+        with when(HAS_SPREAD):
+            for r in loop(self.samples):
+                standard[r] = quantile.standard(levels[r])
+        return standard
+
+    def _write(self, case: Case | Element, like: Value, counts: Array, levels: Buffer | None) -> None:
         for index in indices_of(like):
             counts.add(1, *(place := case.locate(*index)))
             if "moments" in self.measures:
@@ -136,9 +153,8 @@ class Measuring:
                 self._result("draw")[case.locate(*index)] = at(drawn, index)
             if self.series:
                 self.series.put(drawn, case.locate)
-        if "spread" in self.measures:
-            samples = Const(self.samples)
-            levels = self.draft.given.setdefault(LEVELS, Buffer("levels", float, (samples,)))
+        if levels:
+            (samples,) = levels.shape
             with when(HAS_SPREAD):
                 for r in loop(samples):
                     for index in indices_of(drawn := case.spread(levels[r])):

@@ -88,7 +88,7 @@ def test_bad_initial_values_are_explained(model, init, message):
 def test_the_command_line_takes_init(folder):
     (folder / "model.stan").write_text(SOURCE)
     (folder / "init.json").write_text(json.dumps(VALUES))
-    flags = "--backend mh --proposal-sd 1e-9 --warmup 0 --draws 5 --init init.json --json"
+    flags = "--backend mh --proposal-sd 1e-9 --warmup 0 --draws 5 --init init.json --seed 1 --json"
     result = CliRunner().invoke(cli, f"sample model.stan {flags}")
 
     assert json.loads(result.stdout)["summary"]["mu[2]"]["mean"] == pytest.approx(-8)

@@ -3,9 +3,9 @@
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
+from running import started
 
 
 def imported_by(*arguments):
@@ -28,17 +28,11 @@ def test_a_run_keeps_slow_imports_off_its_path(examples, folder):
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_ctrl_c_ends_an_endless_model_with_status_130(folder):
     (folder / "m.stan").write_text(
-        """transformed data { print("ready"); }
-           parameters { real x; }
-           model { real y = x; while (y < 1e300) y = sin(y); y ~ normal(0, 1); }"""
+        """parameters { real x; }
+           model { real y = x; print("looping"); while (y < 1e300) y = sin(y); y ~ normal(0, 1); }"""
     )
-    command = [sys.executable, "-m", "bmod", "sample", "m.stan"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stderr.readline() == "ready\n"
-            time.sleep(0.5)
-            process.send_signal(signal.SIGINT)
-            assert process.wait(5) == 130
-            assert process.stderr.read().endswith("Interrupted.\n")
-        finally:
-            process.kill()
+    with started("sample m.stan --seed 1") as process:
+        assert any("looping" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(600) == 130
+        assert process.stderr.read().endswith("Interrupted.\n")

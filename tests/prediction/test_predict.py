@@ -292,6 +292,20 @@ def test_levels_that_are_numbers_keep_their_values(levels, law, chances):
         assert draws.mean() == pytest.approx(exact.mean(), abs=0.12 * exact.std())
 
 
+@pytest.mark.parametrize(
+    ("family", "exact"),
+    [
+        ("lognormal(a, 0.5)", stats.lognorm(0.5, scale=np.exp(2))),
+        ("weibull(3, a)", stats.weibull_min(3, scale=2)),
+        ("exponential(a)", stats.expon(scale=0.5)),
+    ],
+)
+def test_a_few_draws_give_the_exact_interval(family, exact):
+    fit = fit_with(f"data y; a ~ exponential(1); y ~ {family}", {"y": [1, 2]}, a=np.full(5, 2.0))
+    found = fit.predict()["y"]
+    assert [found.lower[1], found.upper[0]] == pytest.approx(exact.ppf([0.03, 0.97]), rel=0.02)
+
+
 def test_a_truncated_outcome():
     fit = fit_with(
         block("y ~ normal(a + b * x, 2) T[-3, 4];"), {"x": X, "y": Y}, a=np.ones(1000), b=np.full(1000, 0.5)

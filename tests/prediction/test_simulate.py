@@ -191,7 +191,7 @@ def test_a_model_takes_simulated_outcomes_as_its_data(line, family, old):
 )
 def test_the_data_may_lack_the_outcome_unless_the_model_computes_with_it(folder, source):
     (folder / "m.bmod").write_text(source)
-    assert bmod.simulate("m.bmod", {"x": [-9, 9]}, draws=3)["y"].tolist() == [[0, 1]] * 3
+    assert bmod.simulate("m.bmod", {"x": [-9, 9]}, draws=3, seed=1)["y"].tolist() == [[0, 1]] * 3
     (folder / "m.bmod").write_text(source.replace("normal(9,", "normal(sum(y),"))
     with pytest.raises(bmod.BmodError, match="'y' is missing"):
         bmod.simulate("m.bmod", {"x": [-9, 9]})

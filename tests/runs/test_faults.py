@@ -63,7 +63,7 @@ def note_and_signal(journal, *arguments):
     if min(chain["done"] for chain in journal.chains) > 1000 and once.acquire(blocking=False):
         os.kill(os.getpid(), signal.SIGTERM)
 Journal.note_draws = note_and_signal
-bmod.load("m.stan").sample(draws=10**8, thin=1000, threads=1)
+bmod.load("m.stan").sample(draws=10**8, thin=1000, seed=1, threads=1)
 """
     status, _, errors = finished("", script)
 
@@ -73,7 +73,7 @@ bmod.load("m.stan").sample(draws=10**8, thin=1000, threads=1)
 
 
 def test_a_full_disk_stops_neither_the_run_nor_its_checkpoint_from_serving(files, schools):
-    earlier = schools.sample(draws=10, output="a.nc", **QUIET).path.read_bytes()
+    earlier = schools.sample(draws=10, output="a.nc", seed=1, **QUIET).path.read_bytes()
     before = f"""{OFTEN}
 from bmod.results import storage
 store = storage.store_unfinished
@@ -123,7 +123,7 @@ def test_a_fit_whose_folder_goes_missing_is_saved_elsewhere(schools, folder, mon
     monkeypatch.setattr("tempfile.tempdir", str(folder))
     monkeypatch.setattr("bmod.runs.keeping.Keeper.expect", lambda *_: Path("out").touch())
     with pytest.raises(bmod.BmodError, match="instead") as caught:
-        schools.sample(draws=10, output="out/a.nc", **QUIET)
+        schools.sample(draws=10, output="out/a.nc", seed=1, **QUIET)
     (path,) = folder.glob("bmod-*/model.nc")
     assert_same_draws(bmod.open_fit(path), caught.value.fit)
 
@@ -159,7 +159,7 @@ generated quantities { vector[12000] wide = rep_vector(x, 12000); }
 """
 CAP = """
 import bmod.model, bmod.results.netcdf, gc
-bmod.compile("x ~ normal(0, 1)").sample(draws=10, threads=1)
+bmod.compile("x ~ normal(0, 1)").sample(draws=10, seed=1, threads=1)
 gc.collect()
 used = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_DATA, (used + 600 * 10**6,) * 2)
@@ -184,10 +184,10 @@ def test_draws_that_exceed_a_memory_cap_are_refused_with_remedies_that_work(fold
 def test_a_run_and_its_saving_hold_little_more_than_the_draws(folder, monkeypatch):
     monkeypatch.setattr("bmod.runs.keeping.CHECKPOINT_SECONDS", 1e9)
     model = bmod.compile(WIDE.replace("12000", "4000"))
-    model.sample(draws=10, output="a.nc", **QUIET)
+    model.sample(draws=10, output="a.nc", seed=1, **QUIET)
     tracemalloc.start()
     try:
-        fit = model.sample(draws=1000, output="a.nc", **QUIET)
+        fit = model.sample(draws=1000, output="a.nc", seed=1, **QUIET)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

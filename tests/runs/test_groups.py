@@ -66,7 +66,9 @@ def test_a_groups_draws_depend_on_neither_the_others_nor_the_threads(table):
 
 def test_failing_groups_are_reported_by_their_rows_and_spare_the_rest(table):
     Path("m.csv").write_text("site,y\na,oops\na,1\nb,1\nc,2\nb,2.5\nc,-1\nd,\nB,3\n")
-    done = CliRunner().invoke(cli, "sample m.stan --data m.csv --data scale.json --by site --json --keep mu")
+    done = CliRunner().invoke(
+        cli, "sample m.stan --data m.csv --data scale.json --by site --seed 1 --json --keep mu"
+    )
     result = json.loads(done.stdout)
 
     assert done.exit_code == 3
@@ -130,7 +132,7 @@ def test_a_stopped_run_keeps_its_groups_and_leaves_no_worker(table):
     before = """
 from bmod.runs import groups, keeping
 keeping.CHECKPOINT_SECONDS, groups._WORTH_PROCESSES, groups._SAVING_SHARE = 0, 1, 1e9"""
-    line = "sample m.stan --data m.csv --data scale.json --by site --threads 2 --output a.nc"
+    line = "sample m.stan --data m.csv --data scale.json --by site --seed 1 --threads 2 --output a.nc"
     with started(line, before) as process:
         wait_for(
             lambda: (

@@ -206,8 +206,8 @@ def test_what_cannot_be_resumed_says_why(schools, folder):
     with pytest.raises(bmod.BmodError, match="has no checkpoint"):
         resume(Path(__file__).parents[1] / "api" / "format-1.nc", draws=5000, output="a.nc")
     with pytest.raises(bmod.BmodError, match="laplace runs no chains"):
-        resume(bmod.compile("x ~ normal(0, 1)").sample("laplace", **QUIET), draws=5000)
-    with h5py.File(schools.sample(draws=10, **QUIET).save("a.nc"), "r+") as file:
+        resume(bmod.compile("x ~ normal(0, 1)").sample("laplace", seed=1, **QUIET), draws=5000)
+    with h5py.File(schools.sample(draws=10, seed=1, **QUIET).save("a.nc"), "r+") as file:
         file["checkpoint/records"][500] ^= 1
     with pytest.raises(bmod.BmodError, match="checkpoint is damaged"):
         resume("a.nc", draws=20)

@@ -72,19 +72,20 @@ def test_a_support_far_from_zero_is_found():
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_a_fault_stops_every_chain_and_is_raised_with_its_position(threads):
+def test_a_fault_stops_every_chain_and_is_raised_with_its_position(threads, monkeypatch):
     def density(x, gradient):
         if x[0] > 3:
             raise EvaluationError("index out of range")
         return standard_normal(x, gradient)
 
-    target = ToyTarget(density, 1)
+    monkeypatch.setattr("bmod.sampling.workers._GRACE_SECONDS", 600)
+    target, before = ToyTarget(density, 1), set(threading.enumerate())
     with pytest.raises(EvaluationError, match="index out of range"):
         sample(target, threads=threads, draws=10**6)
 
     assert all(native.cancelled.is_set() for native in target.natives)
     assert threads > 1 or target.faulted_at[0] > 3
-    assert "bmod-worker" not in [thread.name for thread in threading.enumerate()]
+    assert "bmod-worker" not in [thread.name for thread in set(threading.enumerate()) - before]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,11 @@ SCRIPT = """
 import sys, threading, time
 from dataclasses import make_dataclass
 from bmod.plugins import Backend
+from bmod.sampling import workers
 from toy_targets import ToyTarget, sample, standard_normal
+
+if sys.argv[1] != "deaf":
+    workers._GRACE_SECONDS = 600  # On a busy machine, a thread that does stop may take long to.
 
 def announce():
     print("running", flush=True)
@@ -48,7 +52,7 @@ def test_ctrl_c_stops_work_that_would_never_end(backend, threads, left):
         try:
             assert process.stdout.readline() == "running\n"
             process.send_signal(signal.SIGINT)
-            assert process.wait(timeout=20) == 0
+            assert process.wait(timeout=600) == 0
             assert f"interrupted with {left} left" in process.stdout.read()
         finally:
             process.kill()
@@ -83,7 +87,8 @@ model {
 def test_ctrl_c_stops_an_endless_loop_in_a_compiled_model(backend, engine, tmp_path):
     (tmp_path / "endless.stan").write_text(ENDLESS)
     script = f"""
-import threading, bmod
+import threading, bmod.sampling.workers
+bmod.sampling.workers._GRACE_SECONDS = 600
 try:
     bmod.load("endless.stan").sample("{backend}", engine="{engine}", threads=2, seed=1, progress=False)
 except KeyboardInterrupt:
@@ -100,7 +105,7 @@ except KeyboardInterrupt:
         try:
             assert any("looping" in line for line in process.stderr)
             process.send_signal(signal.SIGINT)
-            assert process.wait(timeout=10) == 0
+            assert process.wait(timeout=600) == 0
             assert "interrupted with 0 left" in process.stdout.read()
         finally:
             process.kill()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 from ...ir import Expr, Scalar, cell, check, choose, exp, lift, log, loops, select
 from ...ir.builder import at_site, site
@@ -20,6 +21,13 @@ Moments = Callable[..., tuple[Scalar, Scalar]]
 Parameters = Callable[..., tuple[Scalar, ...]]  # From one family's parameters to another's.
 
 FAMILIES: dict[str, "Family"] = {}
+
+
+class Quantile(NamedTuple):
+    """In two steps, so that the costly one is taken once for all rows."""
+
+    standard: Callable[[Expr], Scalar]  # Of the probability alone.
+    placed: OfScalars  # Of that and the parameters.
 
 
 def impossible(condition: Expr) -> Expr:
@@ -75,7 +83,7 @@ class Family:
     tail: OfScalars = field(init=False)
     draw: OfScalars = field(init=False)
     mean_and_variance: Moments | None = field(init=False, default=None)
-    quantile: OfScalars | None = field(init=False, default=None)
+    quantile: Quantile | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         suffix = "lpmf" if self.support.kind is int else "lpdf"
@@ -121,9 +129,9 @@ class Family:
         """The mean and the variance, which may be infinite. A symmetric family's mean is its centre."""
         self.mean_and_variance = moments
 
-    def quantiles(self, quantile: OfScalars) -> None:
-        """`quantile(p, ...)`, where it is cheap. Intervals from it are steadier than those from draws."""
-        self.quantile = quantile
+    def quantiles(self, standard: Callable[[Expr], Scalar], placed: OfScalars = lambda z: z) -> None:
+        """Intervals from `placed(standard(p), ...)` are steadier than those from draws."""
+        self.quantile = Quantile(standard, placed)
 
     def derive(self, name: str, convert: Parameters, **domains: Domain) -> "Family":
         """The same distribution under other parameters."""
@@ -200,8 +208,8 @@ class LocationScale(Family):
 
         super().moments(stretched)
 
-    def quantiles(self, quantile: OfScalars) -> None:
-        super().quantiles(lambda p, mu, sigma, *shape: mu + sigma * quantile(p, *shape))
+    def quantiles(self, standard: Callable[[Expr], Scalar], placed: OfScalars = lambda z: z) -> None:
+        super().quantiles(standard, lambda z, mu, sigma, *shape: mu + sigma * placed(z, *shape))
 
 
 def distribution(

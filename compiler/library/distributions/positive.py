@@ -33,7 +33,9 @@ def _exponentiated(name: str, base: Family, convert: Parameters, **domains: Doma
     family.tails(lambda upper, y, *parameters: base.tail(upper, log(y), *convert(*parameters)))
     family.rng(lambda *parameters: exp(base.draw(*convert(*parameters))))
     if quantile := base.quantile:
-        family.quantiles(lambda p, *parameters: exp(quantile(p, *convert(*parameters))))
+        family.quantiles(
+            quantile.standard, lambda z, *parameters: exp(quantile.placed(z, *convert(*parameters)))
+        )
     return family
 
 
@@ -102,7 +104,7 @@ def exponential(y: Expr, beta: Expr) -> Terms:
 exponential.tails(lambda upper, y, beta: _from_hazard(upper, beta * y))
 exponential.rng(lambda beta: draw("standard_exponential") / beta)
 exponential.moments(lambda beta: (1 / beta, 1 / (beta * beta)))
-exponential.quantiles(lambda p, beta: -log1p(-p) / beta)
+exponential.quantiles(lambda p: -log1p(-p), lambda z, beta: z / beta)
 
 
 @distribution(y=FINITE_NONNEGATIVE, alpha=POSITIVE, beta=POSITIVE)
@@ -151,7 +153,7 @@ def _weibull_tail(upper: bool, y: Expr, alpha: Expr, sigma: Expr) -> Expr:
 
 weibull.rng(lambda alpha, sigma: sigma * draw("weibull", alpha))
 weibull.moments(lambda alpha, sigma: _from_powers(sigma, lambda k: exp(lgamma(1 + k / alpha))))
-weibull.quantiles(lambda p, alpha, sigma: sigma * (-log1p(-p)) ** (1 / alpha))
+weibull.quantiles(lambda p: -log1p(-p), lambda z, alpha, sigma: sigma * z ** (1 / alpha))
 rayleigh = weibull.derive("rayleigh", lambda s: (2.0, math.sqrt(2) * s), y=FINITE_NONNEGATIVE, sigma=POSITIVE)
 
 
