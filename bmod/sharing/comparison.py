@@ -16,7 +16,7 @@ from bmod.plugins import Array, OptionError
 from bmod.results import Fit, open_fit
 from bmod.results.table import aligned
 
-from .loo import Loo, leave_one_out
+from .loo import Loo, Mask, leave_one_out
 
 if TYPE_CHECKING:
     import pandas
@@ -113,9 +113,9 @@ def compare(
     for name, outcomes in _matched(observed).items():
         with _blamed_on(name):
             rows[name] = leave_one_out(named[name], [log_lik] if log_lik else outcomes, bool(log_lik))
-    _refuse_other_rows(rows)
+    _refuse_other_rows(rows, observed)
     masks = np.array([loo.is_scored for loo in rows.values()])
-    if not (shared := masks.all(axis=0)).any():
+    if not (shared := np.asarray(masks.all(axis=0))).any():
         raise DataError("the fits observe no row in common", hint="fit them to the same rows")
     rows = {name: loo.only(shared) for name, loo in rows.items()}
     doubts = [doubt for name, fit in named.items() for doubt in _doubts(name, fit, rows[name])]
@@ -178,12 +178,12 @@ def _matched(observed: Mapping[str, Mapping[str, Array]]) -> dict[str, list[str]
 
 
 def _agree(ours: Array, theirs: Array) -> bool:
-    return len(ours) == len(theirs) and not len(_disagreements(ours, theirs))
+    return len(ours) == len(theirs) and not _disagreements(ours, theirs).any()
 
 
-def _disagreements(ours: Array, theirs: Array) -> Array:
+def _disagreements(ours: Array, theirs: Array) -> Mask:
     """A value that either fit does not observe is NaN, and agrees with any."""
-    return np.flatnonzero((ours < theirs) | (ours > theirs))
+    return (ours < theirs) | (ours > theirs)
 
 
 def _difference(first: Mapping[str, Array], second: Mapping[str, Array], same: list[str]) -> tuple[str, str]:
@@ -202,15 +202,21 @@ def _difference(first: Mapping[str, Array], second: Mapping[str, Array], same: l
     )
     if len(ours) != len(theirs):
         return f"{outcome} has {len(ours):,} values in one, and {len(theirs):,} in the other", hint
-    row = _disagreements(ours, theirs)[0]
+    row = _disagreements(ours, theirs).argmax()
     return f"value {row + 1} of {outcome} is {ours[row]} in one, and {theirs[row]} in the other", hint
 
 
-def _refuse_other_rows(rows: Mapping[str, Loo]) -> None:
+def _refuse_other_rows(rows: Mapping[str, Loo], observed: Mapping[str, Mapping[str, Array]]) -> None:
     """A density of whole vectors leaves out a vector at a time, and one of their elements an element."""
-    (first, count), *others = ((name, len(loo.is_scored)) for name, loo in rows.items())
-    for name, own in others:
-        if own != count:
+
+    def layout(name: str) -> tuple[int, float]:
+        values = sum(np.count_nonzero(~np.isnan(each)) for each in observed[name].values())
+        return len(rows[name].is_scored), float(values / len(rows[name].elpd))
+
+    first, *others = rows
+    for name in others:
+        if layout(name) != layout(first):
+            count, own = len(rows[first].elpd), len(rows[name].elpd)
             raise DataError(
                 f"the rows of the likelihood differ: {first} has {count:,}, and {name} has {own:,}",
                 hint="give both a density of the same rows, as with multi_normal and a diagonal covariance",

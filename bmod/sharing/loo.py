@@ -6,11 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bmod.elements import element_name, fitting
 from bmod.grammar.errors import BmodError
 from bmod.plugins import Array
 from bmod.results import Fit
+
+Mask = NDArray[np.bool_]
 
 _LEAST_DRAWS = 100
 _HIGHEST_K = 0.7
@@ -28,9 +31,9 @@ class Loo:
     effective_parameters: Array
     pareto_k: Array  # NaN for a row that needed no smoothing.
     highest_k: float  # That so many draws can bear.
-    is_scored: Array  # Of all the rows, those that the arrays have.
+    is_scored: Mask  # Of all the rows, those that the arrays have.
 
-    def only(self, wanted: Array) -> "Loo":
+    def only(self, wanted: Mask) -> "Loo":
         """`wanted` is like `is_scored`, and true for no other row."""
         kept = np.flatnonzero(wanted[self.is_scored])
         arrays = {name: getattr(self, name)[kept] for name in ("elpd", "effective_parameters", "pareto_k")}
@@ -64,7 +67,7 @@ def leave_one_out(fit: Fit, outcomes: list[str], are_saved: bool = False) -> Loo
     )
 
 
-def _blocks(fit: Fit, outcome: str, is_saved: bool) -> Iterator[tuple[list[str], Array, Array]]:
+def _blocks(fit: Fit, outcome: str, is_saved: bool) -> Iterator[tuple[list[str], Array, Mask]]:
     """Of a few rows at a time, the observed ones: their names, terms as (row, draw), and places."""
     whole = fit[outcome] if is_saved else fit.log_likelihood(draws=1)[outcome]
     draws, shape = fit.run.chains * fit.run.draws, whole.shape[2:]
