@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bmod.data.column import listed
 from bmod.elements import Axis, element_name
 from bmod.grammar.leaves import COMPLEX_PARTS, variable_of
 from bmod.plugins import Doubt
@@ -101,7 +102,9 @@ def _failures(by: str, failed: Mapping[str, str]) -> Iterator[Doubt]:
     for label in labels[:_MOST_NAMED]:
         yield Doubt(f"The fit of {by} {label} failed: {failed[label].splitlines()[0]}", severe=True)
     if others := labels[_MOST_NAMED:]:
-        yield Doubt(f"So did those of {_named(others)}. --json gives every reason.", severe=True)
+        yield Doubt(
+            f"So did those of {listed(others, most=_MOST_NAMED)}. --json gives every reason.", severe=True
+        )
 
 
 def _doubts(by: str, groups: Sequence[Group], severe: bool) -> Iterator[Doubt]:
@@ -112,7 +115,7 @@ def _doubts(by: str, groups: Sequence[Group], severe: bool) -> Iterator[Doubt]:
         yield from (Doubt(f"In {by} {group.label}: {message}", grave) for message, grave in group.doubts)
     if others := [group.label for group in doubted[_MOST_TOLD:]]:
         subject = "Nor can these be trusted" if severe else "There are lesser doubts about these too"
-        yield Doubt(f"{subject}: {_named(others)}. --json gives every reason.", severe)
+        yield Doubt(f"{subject}: {listed(others, most=_MOST_NAMED)}. --json gives every reason.", severe)
 
 
 def _remarks(by: str, groups: Sequence[Group]) -> Iterator[str]:
@@ -121,11 +124,6 @@ def _remarks(by: str, groups: Sequence[Group]) -> Iterator[str]:
         for remark in group.remarks:
             labels[remark].append(group.label)
     for remark, own in list(labels.items())[:_MOST_NAMED]:
-        yield remark if len(own) == len(groups) else f"In {by} {_named(own)}: {remark}"
+        yield remark if len(own) == len(groups) else f"In {by} {listed(own, most=_MOST_NAMED)}: {remark}"
     if len(labels) > _MOST_NAMED:
         yield f"There are {len(labels) - _MOST_NAMED:,} more such remarks on the data of the groups."
-
-
-def _named(labels: Sequence[str]) -> str:
-    more = len(labels) - _MOST_NAMED
-    return ", ".join(labels[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)

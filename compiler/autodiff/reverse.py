@@ -12,7 +12,7 @@ from dataclasses import replace
 from ..ir import statements as ir
 from ..ir.analysis import Name, defined
 from ..ir.builder import building, cell, emit, loops
-from ..ir.kernels import Element
+from ..ir.matrix_loops import Element
 from ..ir.operations import OPERATIONS, select
 from ..ir.primitives import PRIMITIVES
 from ..ir.ranges import has_finite_slope

@@ -6,9 +6,9 @@ A matrix of r rows and c columns lives in a buffer of shape (c, r), which is the
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import kernels
+from . import matrix_loops
 from .builder import allocate, emit, site
-from .kernels import Element, dims, elements, filled
+from .matrix_loops import Element, dims, elements, filled
 from .operations import select
 from .statements import Primitive
 from .values import Buffer, Const, Expr, Scalar
@@ -126,12 +126,12 @@ class Rules:
 
 
 PRIMITIVES = {
-    "matmul": Rules(kernels.matmul, _matmul_adjoints),
-    "cholesky": Rules(kernels.cholesky, _cholesky_adjoints),
-    "cholesky_adjoint": Rules(kernels.cholesky_adjoint, lambda call, seed: ()),  # Only in derivatives.
-    "solve_lower": Rules(kernels.solve_lower, _solve_adjoints),
-    "solve": Rules(kernels.solve, _solve_adjoints),
-    "log_determinant": Rules(kernels.log_determinant, _log_determinant_adjoints),
-    "eigen": Rules(kernels.eigen, _eigen_adjoints),
-    "orthonormal": Rules(kernels.orthonormal, _orthonormal_adjoints),
+    "matmul": Rules(matrix_loops.matmul, _matmul_adjoints),
+    "cholesky": Rules(matrix_loops.cholesky, _cholesky_adjoints),
+    "cholesky_adjoint": Rules(matrix_loops.cholesky_adjoint, lambda call, seed: ()),  # Only in derivatives.
+    "solve_lower": Rules(matrix_loops.solve_lower, _solve_adjoints),
+    "solve": Rules(matrix_loops.solve, _solve_adjoints),
+    "log_determinant": Rules(matrix_loops.log_determinant, _log_determinant_adjoints),
+    "eigen": Rules(matrix_loops.eigen, _eigen_adjoints),
+    "orthonormal": Rules(matrix_loops.orthonormal, _orthonormal_adjoints),
 }

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
+from bmod.grammar.errors import CompileError
+
 from ..ir import Buffer, Const, Expr, allocate, loop, require, select, when
 from ..ir import statements as ir
 from ..ir.values import Index, Var
@@ -59,6 +61,14 @@ class Measuring:
             self._score()
         if {"moments", "draw", "spread"} & {*self.measures}:
             self._describe()
+        # The data may switch every statement off, as a flag for the prior alone does.
+        for name in (each for each in ("observed", "draw") if each in self.measures):
+            self._result(name)
+        if {"moments", "spread"} & {*self.measures} and self.draft.results.keys().isdisjoint(
+            ("mean", "spread")
+        ):
+            message = f"with this data, no statement gives '{self.outcome.name}' a distribution"
+            raise CompileError(message, self.outcome.all_sites[0].call.span)
 
     @property
     def _shape(self) -> Index:

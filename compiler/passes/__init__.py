@@ -1,14 +1,14 @@
 """Passes from IR to IR. None changes which points are rejected."""
 
+from .cells import split_buffers
 from .dead_code import drop_explanations, prune
 from .fuse import fuse
 from .hoist import hoist
 from .logarithms import multiply_logarithms
+from .primitives import share_primitives
 from .rows import compress_rows
-from .share import share_primitives
 from .simplify import simplify
 from .sizes import specialise_sizes
-from .split import split_buffers
 from .staging import stage
 from .sums import redirect_sums
 from .threads import split_among_threads

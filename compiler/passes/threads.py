@@ -13,7 +13,7 @@ from ..ir.builder import allocate, building, emit, loop, loops, minimum
 from ..ir.cost import operations
 from ..ir.intervals import Intervals, Values
 from ..ir.values import Buffer, Const, Counter, Expr
-from .sharing import Window, contested
+from .contention import Window, contested
 from .simplify import simplify
 from .vectorise import vectorise
 

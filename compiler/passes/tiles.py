@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..ir import statements as ir
 from ..ir.analysis import defined, is_independent
 from ..ir.builder import allocate, building, emit, loop
-from ..ir.kernels import groups, stretches
+from ..ir.matrix_loops import groups, stretches
 from ..ir.values import Buffer, Const, Expr
 from .simplify import simplify
 

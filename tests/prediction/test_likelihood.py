@@ -146,6 +146,12 @@ def test_a_row_that_no_term_reaches_is_not_drawn(model, name):
     assert list(np.isnan(fit.predict({"x": [-1, 1]})[name].mean)) == [True, False]
 
 
+def test_an_outcome_that_the_data_switches_off_is_not_observed():
+    fit = fitted("if (N > 9) y ~ normal(a, 1); k ~ poisson_log(a);")
+    for found in (fit.observed(), fit.log_likelihood(), fit.posterior_predictive(), fit.prior(3, seed=1)):
+        assert np.isnan(found["y"]).all() and np.isfinite(found["k"]).all()
+
+
 def test_a_normaliser_in_a_loop_of_its_own_is_not_left_out():
     with pytest.raises(bmod.BmodError, match="not that of one row of 'y'"):
         fitted("y ~ normal(a, 1); for (n in 1:N) target += -normal_lccdf(-5 | a, 1);").log_likelihood()

@@ -306,6 +306,12 @@ def test_a_few_draws_give_the_exact_interval(family, exact):
     assert [found.lower[1], found.upper[0]] == pytest.approx(exact.ppf([0.03, 0.97]), rel=0.02)
 
 
+@pytest.mark.parametrize("cut", ["", "T[-9, ]"])
+def test_an_outcome_that_the_data_switches_off_is_not_predicted(cut):
+    with pytest.raises(bmod.BmodError, match="no statement gives 'y' a distribution"):
+        on_line(block(f"if (on) y ~ normal(a + b, 1) {cut};", "int on;"), on=0).predict({"x": NEW})
+
+
 def test_a_truncated_outcome():
     fit = fit_with(
         block("y ~ normal(a + b * x, 2) T[-3, 4];"), {"x": X, "y": Y}, a=np.ones(1000), b=np.full(1000, 0.5)

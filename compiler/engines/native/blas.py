@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from bmod.grammar.records import record
 
-from ...ir import kernels
+from ...ir import matrix_loops
 from ...ir import statements as ir
 from ...ir.builder import allocate, building, cell, emit, loop, loops, maximum, minimum, when
-from ...ir.kernels import SMALL, dims
+from ...ir.matrix_loops import SMALL, dims
 from ...ir.operations import select
 from ...ir.primitives import PRIMITIVES
 from ...ir.values import Buffer, Const, Counter, Expr, Scalar, apply, lift
@@ -170,7 +170,7 @@ def _mirror(matrix: Buffer, start: Expr, size: Expr, end: Expr) -> None:
 
 
 def _cholesky_adjoint(result: Buffer, factor: Buffer, seed: Buffer) -> None:
-    """As `kernels.cholesky_adjoint`, a block of columns at a time."""
+    """As `matrix_loops.cholesky_adjoint`, a block of columns at a time."""
     n = factor.shape[0]
     _fortran("dlacpy", "L", n, n, *_at(seed), *_at(result))
     for block in loop(apply("quotient", n + _BLOCK - 1, _BLOCK), backward=True):
@@ -215,7 +215,7 @@ def _log_determinant(result: Buffer, a: Buffer) -> None:
         pair = apply("quotient", j, 2)
         row = apply("bit_and", apply("shift_right", swaps[pair], 32 * (j - 2 * pair)), 2**32 - 1)
         sign[()] = select(row.eq(j + 1), sign[()], -sign[()])
-    kernels.multiply_pivots(factors, sign[()], result)
+    matrix_loops.multiply_pivots(factors, sign[()], result)
 
 
 def _eigen(both: Buffer, a: Buffer) -> None:
