@@ -52,11 +52,11 @@ def for_each_label(inputs: Inputs, value: Value, counters: Mapping[str, Value | 
     values = _array(inputs, value)
     keys = tuple(inputs.recipe(name, as_codes=True) for name in by if name in inputs.columns)
     grouped = inputs.add(
-        f"{value.column}{'_index' * value.is_codes}_by_{'_'.join(by)}",
+        f"{_variable(value)}_by_{'_'.join(by)}",
         values[rows].reshape(*shape, *values.shape[1:]),
         (*(axes[name] for name in by), *value.axes[1:]),
         span,
-        replace(inputs.recipe(value.column, value.is_codes), by=keys),
+        replace(inputs.recipes[_variable(value)], by=keys),
     )
     grouped = replace(grouped, int_if=value.int_if, is_codes=value.is_codes)
     for name in by:
@@ -103,4 +103,8 @@ def _cells(inputs: Inputs, by: Sequence[str]) -> Array:
 
 
 def _array(inputs: Inputs, value: Value) -> Array:
-    return inputs.declared[getattr(value.node, "text", "")].array
+    return inputs.declared[_variable(value)].array
+
+
+def _variable(value: Value) -> str:
+    return getattr(value.node, "text", "")

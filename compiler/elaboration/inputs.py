@@ -213,7 +213,7 @@ class Inputs:
         self.columns[name].refuse_missing(np.isnan(self._days(name)), "fill in the date or delete the row")
         self.labelled.add(name)  # So that a fit keeps its text.
         recipe = Recipe("days", self.outline.header(name))
-        return self.add(f"{name}_days", self._days(name), self.axes(name), span, recipe)
+        return replace(self.add(f"{name}_days", self._days(name), self.axes(name), span, recipe), column=name)
 
     def codes(self, name: str, span: Span) -> Value:
         """A column as the positions of its labels."""

@@ -101,6 +101,14 @@ def test_days_are_counted_alike_in_the_fit_and_in_new_rows(folder):
         assert y.review.tolist() == [False, True]
 
 
+def test_a_date_may_belong_to_a_group():
+    data = {"g": list("bab"), "opened": ["1970-01-11", "1970-01-03", "1970-01-11"], "y": [10, 2, 10]}
+    model = bmod.compile("data g, opened, y\nt[g] ~ normal(days(opened), 1)\ny ~ normal(t[g], 1)", data)
+    assert model.log_joint([2.0, 10]) == pytest.approx(5 * stats.norm.logpdf(0))
+    new = model.sample("laplace", seed=1).predict({"g": "c", "opened": "1970-02-01"})
+    assert new["y"].mean == pytest.approx([31], abs=0.3)
+
+
 @pytest.mark.parametrize(
     ("source", "cell", "words"),
     [
