@@ -1,5 +1,6 @@
 """Carries out a request, and makes a judged fit of its draws."""
 
+import logging
 import time
 import warnings
 from collections.abc import Iterator
@@ -22,6 +23,8 @@ from .conflicts import prior_conflicts
 from .keeping import Keeper
 from .request import Request
 from .subject import KeptOutputs, Subject, SubjectTarget
+
+_log = logging.getLogger("bmod")
 
 
 class GenerationError(EvaluationError):
@@ -60,6 +63,8 @@ class Fitting:
         self, keeper: Keeper, executor: Executor | None, progress: bool, earlier: Earlier | None = None
     ) -> Fit:
         """For the user's own call: with checkpoints, the saved file, and a warning for each doubt."""
+        if progress and self._subject.bound.weights and self._request.backend.name == "nuts":
+            _log.info("NUTS can take many minutes on a network; --backend ensemble is far quicker.")
         with keeper.guarding(self._unfinished):
             draws = self._draws(executor=executor, progress=progress, keeper=keeper, earlier=earlier)
             fit = self._latest or self._judged(draws)

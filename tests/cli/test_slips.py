@@ -35,6 +35,12 @@ def test_wrong_usage_says_what_to_type(run, flags, words):
     assert (done.exit_code, words in done.stderr) == (2, True), done.output
 
 
+def test_a_network_without_a_backend_says_which_is_quick(run):
+    Path("m.bmod").write_text("data x, y\nf ~ mlp(x, hidden=[1])\ny ~ normal(f, 1)")
+    Path("m.json").write_text('{"x": [1, 2, 4], "y": [0, 1, 1]}')
+    assert "--backend ensemble" in run("sample m.bmod --seed 1 --chains 1 --draws 10").stderr
+
+
 def test_the_same_slips_in_python(run):
     model = bmod.load("m.bmod")
     fit = model.sample("laplace", seed=1)

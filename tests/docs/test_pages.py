@@ -52,7 +52,8 @@ def assert_agrees(printed, shown):
 
 
 @pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
-def test_a_page_runs_as_written(page, folder, examples, capsys):
+def test_a_page_runs_as_written(page, folder, examples, capsys, monkeypatch):
+    monkeypatch.setattr("secrets.randbits", lambda bits: 1)  # The seed, where the page gives none.
     shutil.copytree(examples, folder / "examples")
     names = {}
     for file, language, text in BLOCK.findall(page.read_text("utf-8")):
