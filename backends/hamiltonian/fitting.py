@@ -5,6 +5,7 @@ normal (Seyboldt, Carlson and Carpenter). Along a direction it is Var z + Var A'
 the *width*, makes trajectories long, and the second, the *stiffness*, makes steps short.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,43 +29,44 @@ class Fitted(NamedTuple):
     together: bool  # Whether the chains cover the same ground.
 
 
-def fit_metric(traces: Array, old_scale: Array, kind: str, operations: float) -> Fitted:
-    """`traces` is (chain, 2, draw, dim), and `operations` is the cost of a gradient."""
-    chains, _, length, _ = traces.shape
+def fit_metric(traces: Sequence[Array], old_scale: Array, kind: str, operations: float) -> Fitted:
+    """Each chain's trace is (2, draw, dim), and `operations` is the cost of a gradient."""
+    centred = np.stack(traces, axis=2)  # The only copy: with many parameters, it is as large as a whole fit.
+    _, length, chains, dim = centred.shape
     # From the first draw, so that a chain that never moved has a variance of exactly 0.
-    means = traces[:, :, :1] + (traces - traces[:, :, :1]).mean(axis=2, keepdims=True)
-    centred = traces - means
-    between = means[:, 0, 0].var(axis=0)
-    if together := bool(np.all(between <= _APART * _variances(centred)[0])):
-        means = np.broadcast_to(means.mean(axis=0), means.shape)
-        centred = traces - means
+    centred -= (means := centred[:, :1].copy())
+    centred -= (rest := centred.mean(axis=1, keepdims=True))
+    means += rest
+    if together := bool(np.all(means[0, 0].var(axis=0) <= _APART * _variances(centred)[0])):
+        pooled = means.mean(axis=2, keepdims=True)
+        centred += means - pooled
+        means[...] = pooled
     scale = _scale(_variances(centred), chains * length, old_scale)
-    units = np.array([1 / scale, scale])[:, np.newaxis]
-    centred *= units
+    draws = centred.reshape(2, length * chains, dim)
+    draws *= np.array([1 / scale, scale])[:, np.newaxis]
 
-    cut = length - length // _HELD_OUT
-    training, held = (np.concatenate(list(part), axis=1) for part in np.split(centred, [cut], axis=2))
+    training, held = np.split(draws, [chains * (length - length // _HELD_OUT)], axis=1)
     try:
         directions, squares = _directions(training, kind)
     except np.linalg.LinAlgError:  # The figures of a chain that runs off to infinity overflow.
         directions, squares = _directions(training, "diagonal")
     rank, loss, cost = _choose(held, directions, squares, kind, operations)
     directions = directions[:rank]
-    along = _products(np.concatenate([training, held], axis=1) @ directions.T) / (chains * length)
+    along = _products(draws @ directions.T) / (chains * length)
     stretch = _scale(along, chains * length, np.ones(rank))
 
     # The centre of a normal is x + A A'g, from any x.
-    slopes = means[:, 1, 0] * scale
+    slopes = means[1, 0] * scale
     shifts = slopes + (slopes @ directions.T * (stretch**2 - 1)) @ directions
     # Where the target is far from normal, the least loss leaves a direction wide, and it would mix slowest.
     stretch *= np.fmin(np.fmax(along[0] * along[1] / np.fmax(along[2], 1) ** 2, 1), 100) ** _WIDENING
     metric = Metric(scale, np.ascontiguousarray(directions), stretch, np.empty(0))
-    return Fitted(metric, means[:, 0, 0] + scale * shifts, loss, cost, together)
+    return Fitted(metric, means[0, 0] + scale * shifts, loss, cost, together)
 
 
 def _variances(centred: Array) -> Array:
     """Of the positions and of the gradients."""
-    return np.asarray(np.einsum("cpnd,cpnd->pd", centred, centred) / (len(centred) * centred.shape[2]))
+    return np.asarray(np.einsum("pncd,pncd->pd", centred, centred) / (centred.shape[1] * centred.shape[2]))
 
 
 def _scale(variances: Array, count: int, otherwise: Array) -> Array:
@@ -76,7 +78,7 @@ def _scale(variances: Array, count: int, otherwise: Array) -> Array:
 def _directions(draws: Array, kind: str) -> tuple[Array, Array]:
     """The directions of least Fisher loss and their squared stretches, those that matter most first."""
     _, count, dim = draws.shape
-    if kind == "diagonal" or dim == 1 or count < 4 or not np.isfinite(np.vdot(draws, draws)):
+    if kind == "diagonal" or dim == 1 or count < 4 or not np.isfinite(sum(map(np.vdot, draws, draws))):
         return np.empty((0, dim)), np.empty(0)
     basis = None
     if kind != "dense" and dim > min(count / 2, _LARGEST_DENSE):

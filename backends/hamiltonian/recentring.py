@@ -88,7 +88,7 @@ class _Watched:
         if not self._looks or self.states[0].tally[0]["scouting"]:
             return
         for own, chain in zip(self._draws, self.states, strict=True):
-            own.append(chain.trace[0, len(chain.history) - n :])
+            own.append(chain.trace[0, len(chain.history) - n :].copy())  # A view would keep it all.
         self._done += n
         if self._done >= self._due:
             self._is_waiting = not self._look(self._recent(), True)

@@ -205,7 +205,7 @@ class Warmup:
         """Gives each company of chains the metric that suits their last `count` draws."""
         chains, self._fits = self._chains.states, []
         for members in companies(standings):
-            traces = np.array([chains[index].trace[:, -count:] for index in members])
+            traces = [chains[index].trace[:, -count:] for index in members]
             old_scale = chains[members[0]].metric.scale
             fitted = fit_metric(traces, old_scale, self._options.metric, self._operations)
             self._fits.append((members, fitted))
