@@ -29,8 +29,8 @@ _log = logging.getLogger("bmod")
 class Analysed(NamedTuple):
     blocks: ast.Program
     program: Program
-    data: "Data | Bound"
-    recipes: Mapping[str, "Recipe"] | None = None  # Of the short form.
+    data: Data | Bound
+    recipes: Mapping[str, Recipe] | None = None  # Of the short form.
 
 
 def analyse(source: Source, data: Data, path: Path | None) -> Analysed:
@@ -61,12 +61,12 @@ def restore(
     return elaborated(outline, stored_columns(outline, arrays, labels), summing)
 
 
-def stored_columns(outline: "Outline", arrays: Arrays, labels: Labels) -> Sources:
+def stored_columns(outline: Outline, arrays: Arrays, labels: Labels) -> Sources:
     return Sources(Stored(arrays, labels, {outline.header(name): name for name in outline.data}))
 
 
 @room_to_recurse()
-def outline_of(source: Source) -> "Outline":
+def outline_of(source: Source) -> Outline:
     from .compiler.elaboration import Outline  # Deferred: the block form starts without it.
 
     program = parse_short(source)
@@ -84,7 +84,7 @@ def _or_beside(data: Data, model: Path | None) -> Data:
     return data
 
 
-def elaborated(outline: "Outline", sources: Sources, summing: bool = True) -> Analysed:
+def elaborated(outline: Outline, sources: Sources, summing: bool = True) -> Analysed:
     from .compiler.elaboration import Elaborated, check_unsummed, elaborate
 
     def attempt() -> tuple[Elaborated, Program]:

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TypeVar
 
 from .compiler.checking import names
 from .compiler.library import OVERLOADS
@@ -12,8 +11,6 @@ from .grammar.errors import CompileError
 from .language import Distribution, Function
 from .plugins import discover
 from .plugins.discovery import failure
-
-T = TypeVar("T")
 
 _FAMILY_SUFFIXES = (*names.CONDITIONED, "_rng")
 _INSTALLING = threading.Lock()
@@ -51,7 +48,7 @@ def extend_language() -> Extensions:
         return _install()
 
 
-def with_plugins(analyse: Callable[[], T]) -> T:
+def with_plugins[T](analyse: Callable[[], T]) -> T:
     """The result of `analyse`, which is tried again with the plugins' functions if it fails without."""
     try:
         return analyse()

@@ -67,7 +67,7 @@ def expand(path: str | PathLike[str], data: Data = None) -> Expansion:
 
 def simulate(
     path: str | PathLike[str], data: Data = None, *, draws: int = 1000, seed: int | None = None
-) -> "Simulation":
+) -> Simulation:
     """What `Model.simulate` gives. Here the data may lack the outcomes."""
     from . import prediction
     from .prediction.unobserved import with_stand_ins

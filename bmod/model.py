@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 class Model:
     """Made by `bmod.load` or `bmod.compile`. Any number of threads may share one, and it pickles."""
 
-    def __init__(self, source: Source, program: Program, data: "Data | Bound", seed: int) -> None:
+    def __init__(self, source: Source, program: Program, data: Data | Bound, seed: int) -> None:
         self.__setstate__(Subject(source, program, bind_program(program, data), seed))
 
     def __getstate__(self) -> Subject:
@@ -118,13 +118,13 @@ class Model:
         request = Request.of(backend, options, ess, engine, init, keep, **counts)
         return Fitting(self._subject, request, threads).run(Keeper(Place(output)), executor, progress)
 
-    def simulate(self, draws: int = 1000, seed: int | None = None) -> "prediction.Simulation":
+    def simulate(self, draws: int = 1000, seed: int | None = None) -> prediction.Simulation:
         """Draws of the parameters from their priors, each with the outcomes that it would give."""
         from . import prediction
 
         return prediction.simulate(self._observed, draws, seed)
 
-    def with_outcomes(self, values: Mapping[str, ArrayLike]) -> "Model":
+    def with_outcomes(self, values: Mapping[str, ArrayLike]) -> Model:
         """The same model on other values of its outcomes, such as one draw of `simulate`.
 
         All the models that come from one share their machine code.
@@ -138,7 +138,7 @@ class Model:
         return model
 
     @cached_property
-    def _observed(self) -> "prediction.KeptModel":
+    def _observed(self) -> prediction.KeptModel:
         from . import prediction
 
         subject, bound = self._subject, self._subject.bound

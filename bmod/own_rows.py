@@ -45,12 +45,12 @@ class OwnRows:
         return results
 
     @cached_property
-    def _observations(self) -> "Observations":
+    def _observations(self) -> Observations:
         from .compiler.observations import Observations  # Deferred: few backends ask.
 
         return Observations(self._program, self._seed)
 
-    def _compile(self, name: str, samples: int) -> "Evaluation":
+    def _compile(self, name: str, samples: int) -> Evaluation:
         outcome = self._observations.outcomes[name]
         measures: list[Measure] = ["observed", "moments"]
         if samples and all(law.first_class is None for law in self._observations.laws(outcome)):

@@ -12,7 +12,7 @@ from .data import Bound
 from .grammar.errors import BmodError
 from .own_rows import OwnRows
 from .plugins import Array, Layer, Minibatch, Native, Target
-from .plugins.target import Hierarchies, Init, Predictive, R, T, native_per_thread
+from .plugins.target import Hierarchies, Init, Predictive, native_per_thread
 
 Engine = Literal["native", "autograd", "jax"]
 
@@ -65,7 +65,7 @@ class ModelTarget:
     def predictive(self, x: Array, samples: int, rng: Generator) -> dict[str, Predictive]:
         return self._own_rows.at(x, samples, rng)
 
-    def map(self, function: Callable[[Target, T], R], items: Iterable[T]) -> list[R]:
+    def map[T, R](self, function: Callable[[Target, T], R], items: Iterable[T]) -> list[R]:
         return [function(self, item) for item in items]
 
     def hierarchies(self) -> Hierarchies:

@@ -73,7 +73,7 @@ class BatchedModel:
         program = replace(self._program, position=self._batch.weights)
         return self._prepared.compile(*pipeline.density(program, late, {}, self._width, True))
 
-    def _trace(self, size: int) -> "Density":
+    def _trace(self, size: int) -> Density:
         from .engines.jax import Density  # Deferred: JAX is an extra.
 
         position, target = self._program.position, self._program.target

@@ -27,7 +27,7 @@ Known = Callable[[Expr], int | None]  # The value of an integer, if `prepare` ha
 _Fault = tuple[str, Span | None]
 
 _ARITHMETIC: dict[str, Callable[..., int]] = {
-    "linear": lambda constant, *pairs: constant + sum(map(int.__mul__, pairs[::2], pairs[1::2])),
+    "linear": lambda constant, *pairs: constant + sum(map(int.__mul__, pairs[::2], pairs[1::2], strict=True)),
     "multiply": int.__mul__,
     "less": int.__lt__,
     "select": lambda condition, then, otherwise: then if condition else otherwise,

@@ -38,7 +38,7 @@ class CompiledModel:
         jacobian: bool = True,
         processor: Processor | None = None,
         ranges: Mapping[str, tuple[int, int]] | None = None,
-        like: "CompiledModel | None" = None,
+        like: CompiledModel | None = None,
     ) -> None:
         """`data` has an array of the right kind and rank for each declaration; its sizes are checked here.
 
@@ -84,7 +84,7 @@ class CompiledModel:
         entry.operations = routine.operations
         return entry
 
-    def jax_density(self) -> "Density":
+    def jax_density(self) -> Density:
         """It raises if JAX cannot express the model."""
         return self._prepared.once(self._jax_density)
 
@@ -131,7 +131,7 @@ class CompiledModel:
         routine.operations = operations(body)
         return routine
 
-    def _jax_density(self) -> "Density":
+    def _jax_density(self) -> Density:
         from .engines.jax import Density  # Deferred: JAX is an extra.
 
         position, target = self._program.position, self._program.target

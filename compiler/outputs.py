@@ -80,7 +80,7 @@ class Outputs:
             raise generated.first_failure
         return generated
 
-    def generation(self, count: int) -> "Generation":
+    def generation(self, count: int) -> Generation:
         """For one thread. `count` is roughly the draws to come; the last bits of a value depend on it."""
         optimise = self._prepared.general or count * self._operations > _WORTH_OPTIMISING
         return Generation(self, self._prepared.once(self._generation, optimise), self._prepared.context())

@@ -20,7 +20,7 @@ class Type:
 
     base: str
     dims: int = 0
-    members: tuple["Type", ...] = ()  # If the base is "tuple".
+    members: tuple[Type, ...] = ()  # If the base is "tuple".
 
     @property
     def rank(self) -> int:
@@ -45,47 +45,47 @@ class Type:
         return self.base in _AS_REAL or bool(self.members)
 
     @property
-    def parts(self) -> tuple["Type", ...]:
+    def parts(self) -> tuple[Type, ...]:
         """What a compound is kept as: a real and an imaginary part, or an array for each member."""
         if self.is_complex:
             return (self.real_part(),) * 2
         return tuple(member.array(self.dims) for member in self.members)
 
     @property
-    def leaves(self) -> tuple["Type", ...]:
+    def leaves(self) -> tuple[Type, ...]:
         """The plain types that its parts come down to."""
         return tuple(leaf for part in self.parts for leaf in part.leaves) or (self,)
 
-    def array(self, dims: int = 1) -> "Type":
+    def array(self, dims: int = 1) -> Type:
         return Type(self.base, self.dims + dims, self.members)
 
-    def as_real(self) -> "Type":
+    def as_real(self) -> Type:
         return Type("real", self.dims) if self.is_int else self
 
-    def as_complex(self) -> "Type":
+    def as_complex(self) -> Type:
         return Type(_AS_COMPLEX.get(self.as_real().base, self.base), self.dims, self.members)
 
-    def real_part(self) -> "Type":
+    def real_part(self) -> Type:
         return Type(_AS_REAL.get(self.base, self.base), self.dims, self.members)
 
-    def common(self, other: "Type") -> "Type | None":
+    def common(self, other: Type) -> Type | None:
         """The narrowest type that both promote to."""
         if self.dims != other.dims or len(self.members) != len(other.members):
             return None
         if self.members:
-            members = tuple(filter(None, map(Type.common, self.members, other.members)))
+            members = tuple(filter(None, map(Type.common, self.members, other.members, strict=True)))
             return Type("tuple", self.dims, members) if len(members) == len(self.members) else None
         if self.base == other.base or (other.base, self.base) in _PROMOTIONS:
             return self
         return other if (self.base, other.base) in _PROMOTIONS else None
 
-    def promotes_to(self, other: "Type") -> bool:
+    def promotes_to(self, other: Type) -> bool:
         return self.common(other) == other
 
-    def steps_to(self, other: "Type") -> int:
+    def steps_to(self, other: Type) -> int:
         """How many promotions lead to a type that this one promotes to."""
         return _PROMOTIONS.get((self.base, other.base)) or sum(
-            map(Type.steps_to, self.members, other.members)
+            map(Type.steps_to, self.members, other.members, strict=False)
         )
 
     def __str__(self) -> str:

@@ -1,7 +1,5 @@
 """The program as it was written. Nodes compare equal whatever their spans."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import field
 from typing import Literal

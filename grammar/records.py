@@ -5,13 +5,11 @@ Here the type checker alone keeps the fields from changing.
 """
 
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar, dataclass_transform
-
-T = TypeVar("T")
+from typing import Any, dataclass_transform
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
-def record(cls: type[T]) -> type[T]:
+def record[T](cls: type[T]) -> type[T]:
     """Instances are equal only to themselves, unless the class is `Structural`."""
     cls.__doc__ = cls.__doc__ or cls.__name__  # Otherwise `dataclass` writes one, slowly.
     return dataclass(cls, eq=False, repr=False)

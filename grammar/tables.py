@@ -3,7 +3,6 @@
 import functools
 import io
 import sys
-import threading
 from hashlib import sha256
 from pathlib import Path
 
@@ -11,9 +10,6 @@ import lark
 
 from . import cache
 from .builder import Builder
-
-# Lark reads its grammar with the `ast` module, which fails at random on two threads in early Python 3.11.
-_building = threading.Lock()
 
 
 def load_or_build(concrete: bool = False) -> lark.Lark:
@@ -23,15 +19,14 @@ def load_or_build(concrete: bool = False) -> lark.Lark:
     name = f"{'concrete-' * concrete}parser-{key[:16]}"
     if saved := cache.read(name):
         return lark.Lark.load(io.BytesIO(saved))
-    with _building:
-        parser = lark.Lark(
-            grammar,
-            parser="lalr",
-            lexer="basic",
-            start=["program", "short_program", "directive"],
-            keep_all_tokens=True,  # Spans run from the first token of a rule to its last.
-            transformer=None if concrete else Builder(),
-        )
+    parser = lark.Lark(
+        grammar,
+        parser="lalr",
+        lexer="basic",
+        start=["program", "short_program", "directive"],
+        keep_all_tokens=True,  # Spans run from the first token of a rule to its last.
+        transformer=None if concrete else Builder(),
+    )
     parser.save(tables := io.BytesIO())
     cache.write(name, tables.getvalue())
     return parser

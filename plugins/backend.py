@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from .target import Array, Target
-
-State = TypeVar("State")
 
 
 class Doubt(NamedTuple):
@@ -38,7 +36,7 @@ class Batch:
 
 
 @runtime_checkable
-class Sampler(Protocol[State]):
+class Sampler[State](Protocol):
     """A chain backend. One instance serves every chain, on several threads at once.
 
     All that changes lives in the `State`, which is made only of arrays. A sampler may also have
@@ -53,7 +51,7 @@ class Sampler(Protocol[State]):
         """Make `n` draws, changing `state` in place. How a run is cut into calls must not matter."""
 
 
-class Chains(Protocol[State]):
+class Chains[State](Protocol):
     """All the chains of a run, as `warm_up` sees them."""
 
     states: list[State]

@@ -4,13 +4,11 @@ import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from bmod.grammar.errors import BmodError, did_you_mean
 
 from .backend import Backend
-
-T = TypeVar("T")
 
 _KINDS: dict[type, tuple[type, str]] = {
     bool: (bool, "true or false"),
@@ -64,7 +62,7 @@ class Option(NamedTuple):
         return self.kind(value)
 
 
-def option(default: T, help: str) -> T:
+def option[T](default: T, help: str) -> T:
     """A field of an options dataclass, with its line of help."""
     return dataclasses.field(default=default, metadata={"help": help})
 

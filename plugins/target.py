@@ -2,16 +2,13 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, NoReturn, Protocol, cast
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bmod.grammar.errors import BmodError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 Array = NDArray[np.float64]
 Init = Callable[[Array, Generator], Array]  # Puts the user's initial values into a random point.
@@ -141,7 +138,7 @@ class Target(Protocol):
     def predictive(self, x: Array, samples: int, rng: Generator) -> Mapping[str, Predictive]:
         """Of each outcome that has moments. If the model does not allow it, a `BmodError` says why."""
 
-    def map(self, function: "Callable[[Target, T], R]", items: Iterable[T]) -> list[R]:
+    def map[T, R](self, function: Callable[[Target, T], R], items: Iterable[T]) -> list[R]:
         """Independent tasks, on the run's threads or its executor. Each gets a target in its own process.
 
         A task may run twice. Items and results must pickle, and `function` must not close over a target.

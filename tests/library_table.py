@@ -98,7 +98,7 @@ def declaration(type, shape, name):
     outer, inner = (", ".join(map(str, part)) for part in (shape[: type.dims], shape[type.dims :]))
     base = type.base + f"[{inner}]" * bool(inner)
     if type.members:
-        members = map(declaration, type.members, shape[type.dims :], [""] * len(type.members))
+        members = map(declaration, type.members, shape[type.dims :], [""] * len(type.members), strict=True)
         base = f"tuple({', '.join(members)})"
     return f"array[{outer}] " * bool(outer) + f"{base} {name}"
 

@@ -28,7 +28,7 @@ class Family(ABC):
         self.normal, self.guide, self.dim = normal, guide, normal.dim
 
     @abstractmethod
-    def moved(self, theta: Array) -> "Family":
+    def moved(self, theta: Array) -> Family:
         """The family, centred on its member at `theta`."""
 
     @abstractmethod
@@ -54,7 +54,7 @@ class Family(ABC):
         slope = self.slope(theta, z, gradients)
         return float(values.mean()) + self.entropy(theta) if np.isfinite(slope).all() else -np.inf, slope
 
-    def distance(self, other: "Family") -> float:
+    def distance(self, other: Family) -> float:
         """How far the means and the standard deviations differ, in standard deviations.
 
         The largest of many noisy differences grows with their number, so it is discounted by that.
@@ -71,7 +71,7 @@ class MeanField(Family):
         super().__init__(Normal.diagonal(normal.mean, normal.conditional_sd), guide)
         self.size = 2 * self.dim
 
-    def moved(self, theta: Array) -> "MeanField":
+    def moved(self, theta: Array) -> MeanField:
         return MeanField(self._member(theta), self.guide)
 
     def draws(self, theta: Array, z: Array) -> Array:
@@ -95,7 +95,7 @@ class FullRank(Family):
         self._rows, self._upper = normal.offset(np.eye(self.dim)), np.triu_indices(self.dim, 1)
         self.size, self.least_draws = 2 * self.dim + len(self._upper[0]), max(32, 4 * self.dim)
 
-    def moved(self, theta: Array) -> "FullRank":
+    def moved(self, theta: Array) -> FullRank:
         normal = Normal.dense(self.normal.colour(theta[: self.dim]), self._factor(theta) @ self._rows)
         return FullRank(normal, normal)
 

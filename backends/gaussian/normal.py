@@ -30,11 +30,11 @@ class Normal:
     stretch: Array  # (rank,)
 
     @staticmethod
-    def diagonal(mean: Array, scale: Array) -> "Normal":
+    def diagonal(mean: Array, scale: Array) -> Normal:
         return Normal(mean, scale, np.zeros((len(mean), 0)), np.zeros(0))
 
     @staticmethod
-    def dense(mean: Array, rows: Array) -> "Normal":
+    def dense(mean: Array, rows: Array) -> Normal:
         """The law of `mean + z @ rows`."""
         scale = np.linalg.norm(rows, axis=0)
         _, stretch, axes = np.linalg.svd(np.nan_to_num(rows / scale))
@@ -87,7 +87,7 @@ class Normal:
         result: Array = (self.dim - np.einsum("...i,...i", z, z)) / 2 - self.entropy
         return result
 
-    def reshaped(self, shift: Array, axes: Array, stretch: Array) -> "Normal":
+    def reshaped(self, shift: Array, axes: Array, stretch: Array) -> Normal:
         """What this becomes if `z` is stretched and shifted first. Keeps a diagonal one's low rank."""
         inner = Normal(shift, np.ones(self.dim), axes, stretch)
         if not len(self.stretch) and not inner.is_dense:
@@ -102,7 +102,7 @@ class Normal:
         ratios = values + (np.einsum("ij,ij->i", z, z) - self.dim) / 2 + self.entropy
         return float(ratios[accepted].mean() + math.log(accepted.mean()))
 
-    def inside(self, density: Density, z: Array) -> "Normal":
+    def inside(self, density: Density, z: Array) -> Normal:
         """This, narrowed if need be until the model accepts every `colour(z)`."""
         narrowed = self
         for _ in range(60):

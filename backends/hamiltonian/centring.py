@@ -25,7 +25,7 @@ class Sample(NamedTuple):
     prior_slope: Array
 
     @staticmethod
-    def at(hierarchies: Hierarchies, x: Array) -> "Sample":
+    def at(hierarchies: Hierarchies, x: Array) -> Sample:
         return Sample(x[:, hierarchies.places], *hierarchies.priors(x))
 
     def standardising(self, weights: Array) -> tuple[Array, Array]:

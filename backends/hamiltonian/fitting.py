@@ -78,7 +78,12 @@ def _scale(variances: Array, count: int, otherwise: Array) -> Array:
 def _directions(draws: Array, kind: str) -> tuple[Array, Array]:
     """The directions of least Fisher loss and their squared stretches, those that matter most first."""
     _, count, dim = draws.shape
-    if kind == "diagonal" or dim == 1 or count < 4 or not np.isfinite(sum(map(np.vdot, draws, draws))):
+    if (
+        kind == "diagonal"
+        or dim == 1
+        or count < 4
+        or not np.isfinite(sum(np.vdot(each, each) for each in draws))
+    ):
         return np.empty((0, dim)), np.empty(0)
     basis = None
     if kind != "dense" and dim > min(count / 2, _LARGEST_DENSE):

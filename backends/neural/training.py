@@ -35,7 +35,7 @@ class Stage(NamedTuple):
         return float(np.nan_to_num(self.result.scores.mean(), nan=-np.inf, neginf=-np.inf))
 
     @np.errstate(invalid="ignore")
-    def gain_over(self, other: "Stage") -> tuple[float, float]:
+    def gain_over(self, other: Stage) -> tuple[float, float]:
         """In the log density of a held-out row, with its standard error."""
         gains = self.result.scores - other.result.scores
         return float(gains.mean()), float(gains.std() / math.sqrt(len(gains)))

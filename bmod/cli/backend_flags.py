@@ -58,11 +58,11 @@ def _backend_named_in(args: list[str]) -> str:
     return context.params["backend"] or DEFAULT_BACKEND
 
 
-def _flag(option: "Option") -> str:
+def _flag(option: Option) -> str:
     return f"--{option.name.replace('_', '-')}"
 
 
-def _click_option(option: "Option", backend: str) -> click.Option:
+def _click_option(option: Option, backend: str) -> click.Option:
     flag = _flag(option)
     return click.Option(
         [f"{flag}/--no-{flag[2:]}" if option.kind is bool else flag, option.name],

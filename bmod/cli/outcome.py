@@ -55,14 +55,14 @@ def tell(kind: str, message: object) -> None:
     click.echo(f"{label} {message}", err=True)
 
 
-def show(fit: "Fit", all_rows: bool) -> None:
+def show(fit: Fit, all_rows: bool) -> None:
     table = fit.summary().table() if all_rows else fit.summary()
     opening, newline, doubts = fit.verdict().partition("\n")
     colour = "green" if not fit.doubts else "yellow" if fit.trustworthy else "red"
     click.echo(f"{fit.run}\n\n{table}\n\n{click.style(opening, fg=colour, bold=True)}{newline}{doubts}")
 
 
-def show_json(fit: "Fit", path: Path | None, model_warnings: Sequence[str] = ()) -> None:
+def show_json(fit: Fit, path: Path | None, model_warnings: Sequence[str] = ()) -> None:
     summary = {
         name: {key: value if math.isfinite(value) else None for key, value in figures.items()}
         for name, figures in fit.summary().items()
@@ -85,7 +85,7 @@ def refuse_replacing(output: Path | None, *inputs: Path | None, flag: str = "--o
         raise click.BadParameter(f"it would replace {output}, which is an input", param_hint=flag)
 
 
-def exit_by_verdict(fit: "Fit") -> None:
+def exit_by_verdict(fit: Fit) -> None:
     click.get_current_context().exit(Status.DONE if fit.trustworthy else Status.UNTRUSTED)
 
 

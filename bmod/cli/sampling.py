@@ -93,7 +93,7 @@ def resume(path: Path, as_json: bool, all_rows: bool, **settings: Any) -> None:
 
 
 def _conclude(
-    run: Callable[[], "bmod.Fit"], as_json: bool, all_rows: bool, remarks: Sequence[str] = ()
+    run: Callable[[], bmod.Fit], as_json: bool, all_rows: bool, remarks: Sequence[str] = ()
 ) -> None:
     from bmod.runs.fitting import VerdictWarning
     from bmod.runs.keeping import UnsavedError

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +27,6 @@ from .usage import Grouping, Size, Usage
 _INDEX = r"\[(\d+(?:, ?\d+)*)\]"
 _ELEMENT = re.compile(rf"'(\w+){_INDEX}'|element {_INDEX} of '([^']+)'")
 
-Error = TypeVar("Error", bound=BmodError)
-
 
 @dataclass
 class Bound:
@@ -48,7 +46,7 @@ class Bound:
     def weights(self) -> list[str]:
         return [name for layers in self.networks.values() for layer in layers for name in layer]
 
-    def located(self, error: Error) -> Error:
+    def located[Error: BmodError](self, error: Error) -> Error:
         """The compiler's complaint about `'y[3]'`, in terms of the table's own rows."""
         at = error.span
         known = [
@@ -80,7 +78,7 @@ def bind(
     return {each.name: to_array(sources.column(each.name, each.span, names), each) for each in symbols}
 
 
-def bind_program(program: Program, data: "Data | Bound") -> Bound:
+def bind_program(program: Program, data: Data | Bound) -> Bound:
     """The program's data. Sizes that are not given follow from the rest, and labels become indices."""
     return data if isinstance(data, Bound) else _Binding(program, Sources(data)).bound()
 

@@ -24,7 +24,7 @@ class DataSet(ABC):
     def column(self, name: str, span: Span | None) -> Column:
         """`name` is one of `names`."""
 
-    def gathered(self, positions: NDArray[Any], without: str) -> "DataSet":
+    def gathered(self, positions: NDArray[Any], without: str) -> DataSet:
         """Those rows of all columns but one. What is not a table has no rows, and stays as it is."""
         return self
 

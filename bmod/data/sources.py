@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from bmod.grammar.errors import DataError, did_you_mean
 from bmod.grammar.source import Span
@@ -20,8 +20,8 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-DataSource: TypeAlias = "str | PathLike[str] | Mapping[str, Any] | Frame | DataSet | Sources"
-Data: TypeAlias = "DataSource | Sequence[DataSource] | None"
+type DataSource = str | PathLike[str] | Mapping[str, Any] | Frame | DataSet | Sources
+type Data = DataSource | Sequence[DataSource] | None
 
 _TABLE_READERS = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], "read_delimited"),

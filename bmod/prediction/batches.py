@@ -129,7 +129,7 @@ def window(model: KeptModel, outcome: Outcome, draws: Arrays, count: int) -> Cal
         if measurer.layout.is_latent or outcome.subject.type.rank > 1:
             return None
         rows = Reader(measurer.layout, model.sources).read(measurer.needs, measurer.layout.made_from)
-    except (CompileError, DataError):
+    except CompileError, DataError:
         return None
 
     def measure(some: slice) -> Array:

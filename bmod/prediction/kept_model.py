@@ -37,7 +37,7 @@ class KeptModel:
         return restore(self.source, self.arrays, self.axes, self.labels, self.summing)
 
     @cached_property
-    def drawable(self) -> "KeptModel":
+    def drawable(self) -> KeptModel:
         """With any discrete unknowns as parameters."""
         nodes = self.analysed.program.generated_quantities
         if self.analysed.recipes is None or not any(

@@ -36,7 +36,7 @@ class Levels:
     numbers: tuple[float, ...]
 
     @staticmethod
-    def of(model: KeptModel, outcome: Outcome) -> "Levels | None":
+    def of(model: KeptModel, outcome: Outcome) -> Levels | None:
         recipe, laws = (
             (model.analysed.recipes or {}).get(outcome.subject.name),
             model.observations.laws(outcome),

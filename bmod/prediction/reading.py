@@ -37,7 +37,7 @@ class Rows:
     gaps: dict[str, Array] = field(default_factory=dict)  # There a value only stands in, to pass the checks.
     by_label: dict[str, Array] = field(default_factory=dict)  # Of the new labels only.
 
-    def __getitem__(self, rows: slice | Array) -> "Rows":
+    def __getitem__(self, rows: slice | Array) -> Rows:
         count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)
         values, gaps = ({name: each[rows] for name, each in own.items()} for own in (self.values, self.gaps))
         return Rows(count, values, gaps, self.by_label)

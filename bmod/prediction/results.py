@@ -75,7 +75,7 @@ class Predictions(Mapping[str, Prediction]):
 
         return preview(self)
 
-    def to_pandas(self) -> "pandas.DataFrame":
+    def to_pandas(self) -> pandas.DataFrame:
         """One row for each new row: its own columns, and then the predictions."""
         import pandas
 

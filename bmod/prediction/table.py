@@ -67,7 +67,7 @@ def preview(predictions: Mapping[str, Prediction]) -> str:
         reasons = ["review", *each.reason[:_ROWS_SHOWN]]
         widths = [max(map(len, column)) for column in cells]
         lines = [
-            "  ".join([*map(str.rjust, row, widths), why]).rstrip()
+            "  ".join([*map(str.rjust, row, widths, strict=True), why]).rstrip()
             for *row, why in zip(*cells, reasons, strict=True)
         ]
         lines += [f"({_ROWS_SHOWN} of {count:,} rows)"] * (count > _ROWS_SHOWN)

@@ -34,7 +34,7 @@ class Group:
     remarks: Sequence[str] = ()  # Warnings about its data.
 
     @staticmethod
-    def of(label: str, fit: Fit, remarks: Sequence[str]) -> "Group":
+    def of(label: str, fit: Fit, remarks: Sequence[str]) -> Group:
         variables = {name: Variable(fit.blocks[name], fit[name], fit.axes.get(name, ())) for name in fit}
         return Group(label, "", fit.run, variables, fit.doubts, remarks)
 

@@ -129,14 +129,14 @@ class Fit(Mapping[str, NDArray[Any]]):
 
     def predict(
         self,
-        data: "Data" = None,
+        data: Data = None,
         *,
         review_above: float | None = None,
         draws: int | None = None,
         seed: int | None = None,
         threads: int | None = None,
-        executor: "Executor | None" = None,
-    ) -> "Predictions":
+        executor: Executor | None = None,
+    ) -> Predictions:
         """Each outcome for the new rows in `data`, or without any for the rows of the fit.
 
         A row needs review if its epistemic part is above `review_above`, which by default comes from the
@@ -163,14 +163,14 @@ class Fit(Mapping[str, NDArray[Any]]):
         """Each outcome drawn again for the rows of the fit, as (chain, draw, row)."""
         return self._fitted.measure("draw", rows, draws, seed)
 
-    def prior(self, draws: int = 1000, seed: int | None = None) -> "Simulation":
+    def prior(self, draws: int = 1000, seed: int | None = None) -> Simulation:
         """What `simulate` of the fit's model gives."""
         from bmod.prediction import simulate
 
         return simulate(self._fitted.model, draws, seed)
 
     @cached_property
-    def _fitted(self) -> "Fitted":
+    def _fitted(self) -> Fitted:
         from bmod.prediction import Fitted, KeptModel  # Deferred with the compiler.
 
         run = self.run
@@ -198,7 +198,7 @@ class Fit(Mapping[str, NDArray[Any]]):
 
         return export(self, path, format)
 
-    def plot(self, kind: str | None = None, variables: str | Iterable[str] | None = None) -> "Figure":
+    def plot(self, kind: str | None = None, variables: str | Iterable[str] | None = None) -> Figure:
         """One kind of plot from the report, as a matplotlib figure.
 
         The kinds are "densities", "intervals", "predictive", "chains", "pairs", "elbo" and "uncertainty".

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from bmod.prediction import Simulation
 
 
-def as_fit(simulation: "Simulation") -> Fit:
+def as_fit(simulation: Simulation) -> Fit:
     model = simulation.model
     run = Run(
         model=model.source.name,

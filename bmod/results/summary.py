@@ -110,13 +110,13 @@ class Summary(Mapping[str, dict[str, float]]):
         kept = set(list(dict.fromkeys(row.name for row in wanted))[:limit])
         return [row for row in rows if row.name in kept]
 
-    def to_pandas(self) -> "pandas.DataFrame":
+    def to_pandas(self) -> pandas.DataFrame:
         """Every row, indexed by the element's name."""
         import pandas
 
         return pandas.DataFrame(self._columns()).set_index("name")
 
-    def to_polars(self) -> "polars.DataFrame":
+    def to_polars(self) -> polars.DataFrame:
         """Every row, with the element's name in the column `name`."""
         import polars
 

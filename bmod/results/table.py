@@ -24,7 +24,7 @@ def aligned(lines: list[list[str]]) -> str:
     """The first column to the left, and the others to the right."""
     first, *widths = (max(map(_width, column)) for column in zip(*lines, strict=True))
     return "\n".join(
-        "  ".join([name + " " * (first - _width(name)), *map(str.rjust, cells, widths)]).rstrip()
+        "  ".join([name + " " * (first - _width(name)), *map(str.rjust, cells, widths, strict=True)]).rstrip()
         for name, *cells in lines
     )
 

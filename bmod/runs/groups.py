@@ -127,7 +127,7 @@ class _Gathering:
 
     def take(
         self,
-        spread: Callable[[Callable[[], None]], Generator[list[Group], None, None]],
+        spread: Callable[[Callable[[], None]], Generator[list[Group]]],
         refresh: Callable[[], None],
     ) -> None:
         """`spread` gives the results, and calls its argument while it waits."""
@@ -236,7 +236,7 @@ class _Fitter:
         try:
             subject, remarks = self._subject(group)
             fit = Fitting(subject, replace(request, plan=replace(request.plan, seed=seed)), threads=1).alone()
-        except (OptionError, MemoryError):
+        except OptionError, MemoryError:
             raise
         except BmodError as error:
             return Group(label, failure=str(error))

@@ -36,7 +36,7 @@ class Request:
         init: InitSource | None,
         keep: str | Iterable[str] | None,
         **counts: Any,
-    ) -> "Request":
+    ) -> Request:
         """`counts` are those of `Plan.of`."""
         if engine not in get_args(Engine):
             raise unknown(f"there is no engine {engine!r}", str(engine), "engines", get_args(Engine))

@@ -60,7 +60,7 @@ class Subject:
         labels: Mapping[str, tuple[str, ...]],
         seed: int,
         general: bool,
-    ) -> "Subject":
+    ) -> Subject:
         analysed = restore(source, arrays, axes, labels)
         shared = partial(SharedCode().compile, None, ()) if general else None
         return Subject(source, analysed.program, bind_program(analysed.program, analysed.data), seed, shared)

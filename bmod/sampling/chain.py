@@ -33,7 +33,7 @@ class Chain:
             snapshot["state"] = freeze(self.state)
         return snapshot
 
-    def restored(self, snapshot: Snapshot) -> "Chain | None":
+    def restored(self, snapshot: Snapshot) -> Chain | None:
         """A new chain, whose state has the containers of this one's. None if that cannot be made."""
         if "state" not in snapshot:
             return None

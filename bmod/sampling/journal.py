@@ -37,7 +37,7 @@ class Checkpoint:
     draws: list[tuple[int, Kept]] = field(default_factory=list)  # Beyond those in the fit, with their chain.
 
     @staticmethod
-    def read(content: bytes) -> "Checkpoint":
+    def read(content: bytes) -> Checkpoint:
         records = list(unpack(content))
         if not records:
             raise CheckpointError("the fit's checkpoint is damaged", hint="run the model again")

@@ -33,7 +33,7 @@ class Plan:
         warmup: int | None = None,
         thin: int = 1,
         seed: int | None = None,
-    ) -> "Plan":
+    ) -> Plan:
         """From the user's settings, in which `draws` counts before thinning. None is the default."""
         thin = whole_number("thin", thin, least=1)
         return Plan(

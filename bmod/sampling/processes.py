@@ -6,22 +6,13 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
-from typing import Any
 
 _GC_THRESHOLDS = 20_000, 10, 10  # Imports and fits make many objects, and little garbage.
 _MOST_WORKERS = 61 if sys.platform == "win32" else sys.maxsize  # There, `ProcessPoolExecutor` refuses more.
-
-
-class _Pool(ProcessPoolExecutor):
-    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
-        """No task can be cancelled: Python 3.11 would print a traceback for it when the workers end."""
-        future = super().submit(function, *arguments, **keywords)
-        future.cancel = lambda: False  # type: ignore[method-assign]
-        return future
 
 
 @contextmanager
@@ -29,7 +20,7 @@ def local_workers(count: int) -> Iterator[ProcessPoolExecutor]:
     """They end with the block or with this process, even in the middle of a task."""
     context = multiprocessing.get_context("spawn")
     theirs, ours = context.Pipe(duplex=False)
-    with _Pool(min(count, _MOST_WORKERS), context, _follow, (theirs,)) as pool, theirs:
+    with ProcessPoolExecutor(min(count, _MOST_WORKERS), context, _follow, (theirs,)) as pool, theirs:
         try:
             yield pool
         except BaseException:

@@ -5,12 +5,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import rich.progress
 
-T = TypeVar("T")
 
 _FIRST_LINE_SECONDS = 2.0
 _LONGEST_SILENCE_SECONDS = 60.0
@@ -38,7 +37,7 @@ class Progress:
     def begin_fitting(self) -> None:
         self.phase, self.rows = "fitting", [Row("approximation", None)]
 
-    def through(self, count: int, results: Iterable[T]) -> list[T]:
+    def through[T](self, count: int, results: Iterable[T]) -> list[T]:
         """Gathers `count` results, and shows them as more steps of a fit that has no chains."""
         row = self.rows[0] if self.phase == "fitting" else Row("", None)
         row.total, gathered = row.done + count, []
@@ -146,7 +145,7 @@ class _Bars:
             self._bars.stop()
 
 
-def _make_bars(rows: list[Row]) -> "rich.progress.Progress":
+def _make_bars(rows: list[Row]) -> rich.progress.Progress:
     import rich.console
     import rich.progress
 

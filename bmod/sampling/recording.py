@@ -80,7 +80,7 @@ class Tally:
     fatal: bool = False
 
     @staticmethod
-    def empty(dim: int) -> "Tally":
+    def empty(dim: int) -> Tally:
         return Tally(np.repeat([[np.inf], [-np.inf]], dim, axis=1))
 
     def generate(self, outputs: Outputs, positions: Array, rng: Generator) -> dict[str, NDArray[Any]]:
@@ -104,7 +104,7 @@ class Record:
     room: int = 0
 
     @staticmethod
-    def empty(chains: int, outputs: Outputs) -> "Record":
+    def empty(chains: int, outputs: Outputs) -> Record:
         kept = outputs.kept.items()
         return Record(chains, {name: np.empty((chains, 0, *shape), kind) for name, (shape, kind) in kept})
 

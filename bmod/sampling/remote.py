@@ -8,16 +8,13 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from typing import Any, Generic, Protocol, TypeVar, cast
+from typing import Any, Protocol, cast
 
 from bmod.extras import import_extra
 from bmod.grammar.errors import BmodError
 from bmod.plugins import OptionError
 
 from .blas import one_blas_thread
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _POLL_SECONDS = 0.1
 _CONNECT_SECONDS = 10
@@ -53,7 +50,7 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
         yield client
 
 
-class Remote(Generic[T, R]):
+class Remote[T, R]:
     """A worker unpacks the function once, so a model that it refers to is compiled once on each."""
 
     def __init__(self, function: Callable[[T], R], executor: Executor) -> None:

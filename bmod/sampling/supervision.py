@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from bmod.grammar.errors import BmodError
 from bmod.plugins import Array, Layer, Minibatch, Native, Target
-from bmod.plugins.target import Hierarchies, Predictive, R, T, native_per_thread
+from bmod.plugins.target import Hierarchies, Predictive, native_per_thread
 
 from .blas import hold_new_pools
 from .progress import Progress
@@ -75,7 +75,7 @@ class SupervisedTarget:
     def recentred(self, weights: Array) -> Native:
         return self._watched(self._target.recentred(weights))
 
-    def map(self, function: Callable[[Target, T], R], items: Iterable[T]) -> list[R]:
+    def map[T, R](self, function: Callable[[Target, T], R], items: Iterable[T]) -> list[R]:
         items = list(items)
         if self._executor is None:
             self.share_cores(max(1, len(items)))

@@ -1,23 +1,19 @@
 """Independent tasks, spread over this machine's threads or an executor's workers."""
 
 from collections.abc import Callable, Generator, Iterable
-from typing import TypeVar
 
 from .blas import one_blas_thread
 from .remote import Executor, Remote
 from .workers import Workers, usable_cores
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def spread(
+def spread[T, R](
     function: Callable[[T], R],
     items: Iterable[T],
     executor: Executor | None = None,
     threads: int | None = None,
     poll: Callable[[], None] = lambda: None,
-) -> Generator[R, None, None]:
+) -> Generator[R]:
     """Like `map`: the results in order, and the first exception in its place.
 
     `function` may be a closure, and may run on several threads at once, or again after a worker is lost.

@@ -11,10 +11,6 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _REFRESH_SECONDS = 0.1
 _GRACE_SECONDS = 0.5  # How long cancelled work may take to end before it is left behind.
@@ -38,7 +34,7 @@ class Workers:
         self._stopped = False
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
 
-    def conduct(self, work: Callable[["Workers"], R], refresh: Callable[[], None] | None) -> R:
+    def conduct[R](self, work: Callable[[Workers], R], refresh: Callable[[], None] | None) -> R:
         """The result of `work`, calling `refresh` while waiting. Any exception stops every thread."""
         if not refresh and self.count == 1 and threading.current_thread() is not threading.main_thread():
             return work(self)  # There is nothing to show, and no Ctrl-C to answer.
@@ -46,7 +42,7 @@ class Workers:
         with self._running(self.count + 1 if self.count > 1 else 1):
             return _awaited(self._submit(partial(work, self)), refresh or (lambda: None))
 
-    def stream(
+    def stream[T, R](
         self, function: Callable[[T], R], items: Iterable[T], refresh: Callable[[], None]
     ) -> Iterator[R]:
         """The results in order. Few are made ahead of the caller, since each may be large."""
@@ -59,7 +55,7 @@ class Workers:
             while results:
                 yield _awaited(results.popleft(), refresh)
 
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    def map[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """For use inside `work`. It raises the first exception without waiting for the other items."""
         if self.count == 1:
             return [function(item) for item in items]
@@ -71,7 +67,7 @@ class Workers:
         if self._stopped:
             raise CancelledError
 
-    def _submit(self, function: Callable[[], R]) -> Future[R]:
+    def _submit[R](self, function: Callable[[], R]) -> Future[R]:
         result: Future[R] = Future()
 
         def job() -> None:
@@ -109,7 +105,7 @@ class Workers:
                 thread.join(max(0, deadline - time.monotonic()))
 
 
-def _awaited(result: Future[R], refresh: Callable[[], None]) -> R:
+def _awaited[R](result: Future[R], refresh: Callable[[], None]) -> R:
     while not wait([result], _REFRESH_SECONDS).done:
         refresh()
     return result.result()

@@ -86,7 +86,7 @@ class Comparison(Mapping[str, Score]):
             return f"{best} predicts best, but not clearly better than {' or '.join(close)}.{caution}"
         return f"{best} clearly predicts best.{caution}"
 
-    def to_pandas(self) -> "pandas.DataFrame":
+    def to_pandas(self) -> pandas.DataFrame:
         import pandas
 
         return pandas.DataFrame(list(self.values()), index=pandas.Index(list(self), name="fit"))

@@ -33,7 +33,7 @@ class Loo:
     highest_k: float  # That so many draws can bear.
     is_scored: Mask  # Of all the rows, those that the arrays have.
 
-    def only(self, wanted: Mask) -> "Loo":
+    def only(self, wanted: Mask) -> Loo:
         """`wanted` is like `is_scored`, and true for no other row."""
         kept = np.flatnonzero(wanted[self.is_scored])
         arrays = {name: getattr(self, name)[kept] for name in ("elpd", "effective_parameters", "pareto_k")}

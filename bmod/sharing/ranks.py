@@ -62,7 +62,7 @@ class Calibration:
             ]
         return "\n".join([*lines, *(f"\n{each}" for each in self.warnings)])
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """For the worst quantities, how far the ECDF of the ranks is from uniform, and how far it may be."""
         return figure_of(self._panels())
 
@@ -78,7 +78,7 @@ class Calibration:
             if name in shown
         ]
 
-    def _draw(self, name: str, axes: "Axes") -> None:
+    def _draw(self, name: str, axes: Axes) -> None:
         low, high, seen = (each / self.fits - LEVELS for each in (*self._band, self._counts[name]))
         axes.fill_between(LEVELS, low, high, color=PALE_BLUE, alpha=0.6, linewidth=0)
         axes.plot(LEVELS, seen, color=RED if name in self.faults else BLUE, linewidth=1.5)

@@ -100,7 +100,7 @@ class _Sweep:
         adjoints = (new for statement in block for new in self.new_adjoints(statement))
         return tape.connect(forward, (*adjoints, *reverse), overwritten)
 
-    def step(self, statement: ir.Statement, shares: "_Shares", overwritten: Set[Buffer]) -> ir.Block:
+    def step(self, statement: ir.Statement, shares: _Shares, overwritten: Set[Buffer]) -> ir.Block:
         """Emit the statement's reverse code, and return its forward code."""
         match statement:
             case ir.Let(result) if (seed := shares.take(result)) is not None:
@@ -129,7 +129,7 @@ class _Sweep:
                 return self.control(statement, overwritten)
         return (statement,)
 
-    def operation(self, result: Op, seed: Expr, shares: "_Shares") -> None:
+    def operation(self, result: Op, seed: Expr, shares: _Shares) -> None:
         if result.name == "select":
             condition, then, otherwise = result.arguments
             shares.give(then, select(condition, seed, 0.0))

@@ -50,7 +50,7 @@ def operate(operator: str, operands: Arguments, span: Span) -> typed.LibraryCall
     if not (found := resolve(overloads, given)):
         raise messages.bad_operands(operator, given, span)
     overload, wanted, result = found
-    return typed.LibraryCall(span, result, overload, tuple(map(promote, operands, wanted)))
+    return typed.LibraryCall(span, result, overload, tuple(map(promote, operands, wanted, strict=True)))
 
 
 def truth(operand: typed.Expression) -> typed.Expression:
@@ -82,7 +82,7 @@ def apply(
     given = tuple(argument.type for argument in arguments)
     if not (choice := choose(candidates, given, name.span)):
         raise messages.no_signature(name, given, candidates)
-    promoted = tuple(map(promote, arguments, choice.parameters))
+    promoted = tuple(map(promote, arguments, choice.parameters, strict=True))
     if isinstance(choice.callee, typed.Function):
         _check_data_arguments(choice.callee, choice.callee.parameters, promoted, context)
         return typed.UserCall(span, choice.result, choice.callee, promoted)
@@ -136,7 +136,7 @@ def _bind_function(
         *arguments[:position],
         typed.FunctionName(named.span, FUNCTION, function),
         *arguments[position + 1 : fixed],
-        *map(promote, further, [parameter.type for parameter in function.parameters[supplied:]]),
+        *map(promote, further, [parameter.type for parameter in function.parameters[supplied:]], strict=True),
     )
 
 

@@ -26,7 +26,7 @@ class Context:
     function: typed.Function | None = None
     in_loop: bool = False
 
-    def nested(self, loop: bool = False) -> "Context":
+    def nested(self, loop: bool = False) -> Context:
         """A scope whose declarations are forgotten at its end."""
         return replace(self, variables=dict(self.variables), in_loop=self.in_loop or loop)
 

@@ -55,7 +55,7 @@ def choose(candidates: Sequence[Candidate], given: Types, span: Span) -> Choice 
 
 def _accepts(function: typed.Function, given: Types) -> bool:
     wanted = parameter_types(function)
-    return len(given) == len(wanted) and all(map(Type.promotes_to, given, wanted))
+    return len(given) == len(wanted) and all(map(Type.promotes_to, given, wanted, strict=True))
 
 
 def promote(expression: typed.Expression, type: Type) -> typed.Expression:

@@ -4,8 +4,6 @@ Names are resolved to symbols and calls to one overload. Operators are library c
 may skip an operand. Every promotion is explicit, so a value always has exactly the type that its use needs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal

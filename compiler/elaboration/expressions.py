@@ -32,10 +32,10 @@ class Scope:
     def inputs(self) -> Inputs:
         return self.operations.inputs
 
-    def with_local(self, name: str, value: Value) -> "Scope":
+    def with_local(self, name: str, value: Value) -> Scope:
         return replace(self, locals={**self.locals, name: value})
 
-    def counter(self, span: Span) -> tuple[Value, "Scope"]:
+    def counter(self, span: Span) -> tuple[Value, Scope]:
         """A variable for a loop, and the scope inside that loop."""
         wishes = ("n", "i", "j", *(f"i{k}" for k in range(len(self.locals) + 1)))
         name = next(name for wish in wishes if (name := self.inputs.namer[wish]) not in self.locals)

@@ -1,7 +1,5 @@
 """How each variable of the data block was made from the user's columns, so that new rows can follow."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

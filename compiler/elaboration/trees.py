@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from bmod.grammar import ast
 from bmod.grammar.parser import parse
@@ -12,7 +12,6 @@ from bmod.grammar.source import Source, Span
 
 from ..types import Type
 
-Tree = TypeVar("Tree", bound=ast.Node)
 Body = list[ast.Statement]
 Part = str | int | ast.Node | Sequence[ast.Statement]
 
@@ -92,7 +91,7 @@ def is_random(*roots: ast.Node) -> bool:
     return any(isinstance(node, ast.Call) and node.function.text.endswith("_rng") for node in walk(*roots))
 
 
-def rewrite(node: Tree, change: Callable[[ast.Node], Any], **fields: Any) -> Tree:
+def rewrite[Tree: ast.Node](node: Tree, change: Callable[[ast.Node], Any], **fields: Any) -> Tree:
     """From the top down. `change` gives None to go deeper, and may give a list for a statement in braces."""
     if (changed := change(node)) is not None:
         return cast(Tree, changed)
@@ -114,7 +113,7 @@ def rewrite_body(body: Iterable[ast.Statement], change: Callable[[ast.Node], Any
     return [each for part in parts for each in (part if isinstance(part, list) else [part])]
 
 
-def substitute(node: Tree, old: ast.Node, new: ast.Node) -> Tree:
+def substitute[Tree: ast.Node](node: Tree, old: ast.Node, new: ast.Node) -> Tree:
     return rewrite(node, lambda each: new if each == old else None)
 
 

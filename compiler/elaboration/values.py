@@ -1,7 +1,5 @@
 """An expression with its type and shape, from which single elements can be picked."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 

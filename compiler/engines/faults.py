@@ -2,13 +2,10 @@
 
 import sys
 from collections.abc import Sequence
-from typing import TypeVar
 
 from bmod.grammar.errors import BmodError
 
 from ..ir.statements import Fault, Print
-
-Error = TypeVar("Error", bound=BmodError)
 
 
 def number(value: float) -> str:
@@ -35,7 +32,7 @@ class Printer:
         return said
 
 
-def describe(
+def describe[Error: BmodError](
     fault: Fault, values: Sequence[float], printer: Printer, category: type[Error], **named: str
 ) -> Error:
     message = fault.message.format(*map(number, values), said=printer.take_said(), **named)

@@ -3,8 +3,6 @@
 The body of such a loop, or of `with when(condition)`, runs once in Python and is recorded.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Integers as linear forms, so that equal indices are the same value and most index checks can be proved."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .values import Const, Counter, Expr, Op

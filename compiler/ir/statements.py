@@ -4,12 +4,10 @@ A scalar or buffer is visible from its definition to the end of its block. Indic
 range: whoever builds an access proves or checks that first.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from bmod.grammar.records import record
 from bmod.grammar.source import Span
@@ -76,7 +74,7 @@ class Statement:
         return frozenset(buffer for inner in self.within for buffer in inner.writes)
 
 
-Block: TypeAlias = tuple[Statement, ...]
+type Block = tuple[Statement, ...]
 
 
 @record

@@ -1,16 +1,14 @@
 """Scalars and buffers. Arithmetic on a scalar, or indexing a buffer, appends to the block being built."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .builder import Builder
 
-Kind: TypeAlias = type[float] | type[int] | type[bool]
+type Kind = type[float] | type[int] | type[bool]
 
 BUILDER: ContextVar[Builder] = ContextVar("builder")
 _serials = itertools.count()
@@ -98,8 +96,8 @@ class Expr:
         return apply("not", self)
 
 
-Scalar: TypeAlias = Expr | float
-Index: TypeAlias = tuple[Expr, ...]
+type Scalar = Expr | float
+type Index = tuple[Expr, ...]
 
 
 class Const(Expr):

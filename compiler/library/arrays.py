@@ -3,12 +3,9 @@
 An element is computed where it is used, so `y ~ normal(a + b * x, s)` is one loop with no temporaries.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TypeAlias, TypeVar
 
 from ..ir import Buffer, Const, Expr, Scalar, allocate, apply, cell, convert, lift, loops, require
 from ..ir.builder import quoted, site
@@ -16,8 +13,6 @@ from ..ir.values import Index, Kind
 from ..types import INT, MATRIX, REAL, ROW_VECTOR, VECTOR, Type
 
 SMALL = 32  # Sizes up to this are compiled in as constants.
-
-Axis = TypeVar("Axis")
 
 
 def kind_of(type: Type) -> Kind:
@@ -32,7 +27,7 @@ def shape_of(value: Value) -> Index:
     return value.shape if isinstance(value, Array) else ()
 
 
-def in_memory(type: Type, axes: tuple[Axis, ...]) -> tuple[Axis, ...]:
+def in_memory[Axis](type: Type, axes: tuple[Axis, ...]) -> tuple[Axis, ...]:
     """An index or shape in the order of storage, or back: matrices are stored by column."""
     return (*axes[:-2], axes[-1], axes[-2]) if type.base == "matrix" else axes
 
@@ -140,7 +135,7 @@ class Array:
         return result[()]
 
 
-Value: TypeAlias = Expr | Array
+type Value = Expr | Array
 
 
 def laid_out(type: Type, shape: Index, element: Callable[[Expr], Scalar], cheap: bool = False) -> Array:

@@ -3,8 +3,6 @@
 An array of tuples is a tuple of arrays, and a complex matrix is two real ones.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
@@ -60,7 +58,8 @@ def as_type(value: Value | float | tuple[Any, ...], type: Type) -> Value:
     """A value as one of a type that its own promotes to. A Python tuple has the parts of a compound."""
     if isinstance(value, Compound | tuple):
         return Compound(
-            type, map(as_type, value.members if isinstance(value, Compound) else value, type.parts)
+            type,
+            map(as_type, value.members if isinstance(value, Compound) else value, type.parts, strict=True),
         )
     if type.is_complex:
         return Compound(type, (real := as_type(value, type.real_part()), zero_like(real)))

@@ -23,14 +23,13 @@ Where the result depends on the arguments in another way, the overload computes 
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from bmod.grammar.records import record
 
 from ..types import INT, REAL, ROW_VECTOR, VECTOR, Type, tuple_of
 
 Types = tuple[Type, ...]
-Build = TypeVar("Build", bound=Callable[..., Any])
 
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",\s*(?![,\]])")
 _FAMILIES = {
@@ -99,7 +98,9 @@ def _parsed(signature: str) -> tuple[tuple[str, ...], str, frozenset[int]]:
     return tuple(word.removeprefix("data ") for word in words), returned, data_only
 
 
-def function(*signatures: str, name: str | None = None) -> Callable[[Build], Build]:
+def function[Build: Callable[..., Any]](
+    *signatures: str, name: str | None = None
+) -> Callable[[Build], Build]:
     """Register a function under its own name, less any trailing underscore, or under each word of `name`."""
 
     def register(build: Build) -> Build:
@@ -113,7 +114,7 @@ def function(*signatures: str, name: str | None = None) -> Callable[[Build], Bui
 
 def promotions(given: Types, wanted: Iterable[Type]) -> int:
     """What a call costs: the overload that needs the fewest promotions wins."""
-    return sum(map(Type.steps_to, given, wanted))
+    return sum(map(Type.steps_to, given, wanted, strict=True))
 
 
 def resolve(overloads: Sequence[Overload], given: Types) -> tuple[Overload, Types, Type] | None:

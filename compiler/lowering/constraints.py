@@ -58,7 +58,9 @@ class Constraint:
         """How far from its first unconstrained value is the one at an index of `free_shape()`."""
         assert bool(self.strides) == self.node.symbol.is_interleaved, "use `laid_out_parameters`"
         shared = len(self.strides)
-        return sum(map(mul, index, self.strides), flatten(index[shared:], shape[shared:]))
+        return sum(
+            map(mul, index[:shared], self.strides, strict=True), flatten(index[shared:], shape[shared:])
+        )
 
     def constrain(self, free: Callable[[Expr], Expr], scope: Scope) -> Value:
         """The variable, from its unconstrained values."""

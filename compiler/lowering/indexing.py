@@ -1,7 +1,5 @@
 """Brackets: which elements they select, for reading and for assignment alike."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 

@@ -91,7 +91,7 @@ class Law:
             FAMILIES[self.family].quantile if self.family in FAMILIES and not self.site.truncation else None
         )
 
-    def cases(self, scope: Scope) -> Iterator["Case"]:
+    def cases(self, scope: Scope) -> Iterator[Case]:
         """Loop over the outcomes. Beyond its own rank, an argument has a value for each."""
         call, event = self.call, self.ranks[0]
         values = [expressions.evaluate(each, scope) for each in call.arguments]

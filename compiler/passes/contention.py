@@ -65,7 +65,7 @@ class _Footprints:
 
     def never_meet(self, a: Index, b: Index) -> bool:
         """Whether no element is reached by `a` in one iteration and by `b` in another."""
-        return any(map(self._apart, a, b))
+        return any(map(self._apart, a, b, strict=True))
 
     def _apart(self, a: Expr, b: Expr) -> bool:
         (a_low, a_high), (b_low, b_high) = self.intervals.of(a), self.intervals.of(b)

@@ -18,7 +18,7 @@ class Layout(NamedTuple):
     kind: type  # int, ndarray, Generator, or a class of tuple.
     dtype: np.dtype[Any] | None = None
     ndim: int = 0
-    members: tuple["Layout", ...] = ()
+    members: tuple[Layout, ...] = ()
 
 
 def flatten(value: object, words: list[int]) -> Layout:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from inspect import getfile
 from pathlib import Path
-from typing import Any, Generic, ParamSpec
+from typing import Any
 
 import llvmlite
 
@@ -20,13 +20,11 @@ from . import machine
 from .arguments import Layout, describe, flatten
 from .language import functions_behind, globals_of
 
-P = ParamSpec("P")
-
 _ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 _LOADING = threading.Lock()  # Chains ask at the same moment, and only one should compile.
 
 
-class Kernel(Generic[P]):
+class Kernel[**P]:
     """Compiles a function at its first call. The function returns an integer.
 
     Its arguments are arrays, integers, NumPy generators, and tuples or named tuples of them. Neither it

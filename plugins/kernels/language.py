@@ -3,25 +3,23 @@
 import ctypes
 from collections.abc import Callable, Iterator
 from inspect import isfunction
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from numpy.random import Generator
 
 from ..target import Array
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 _MARK = "bmod_compiled"
 _MODEL_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
 
 
-def compiled(function: F) -> F:
+def compiled[F: Callable[..., Any]](function: F) -> F:
     """Marks a function that a kernel calls. It may neither allocate nor raise."""
     setattr(function, _MARK, {"fastmath": False})
     return function
 
 
-def compiled_sum(function: F) -> F:
+def compiled_sum[F: Callable[..., Any]](function: F) -> F:
     """Like `compiled`, but its sums may be reordered, so that they run on vectors.
 
     It must write to no array: the order, and so the rounding, could then depend on where the arrays lie.

@@ -49,7 +49,7 @@ class Table(DataSet):
         """Every column that has a name."""
         return [self._cells(place).alias(name) for place, name in enumerate(self._header) if name]
 
-    def gathered(self, positions: NDArray[Any], without: str) -> "Table":
+    def gathered(self, positions: NDArray[Any], without: str) -> Table:
         header = [name if name != without else "" for name in self._header]
         rows = pl.Series(positions + 1) if self.rows is None else self.rows.gather(positions)
         return Table(self.origin, header, lambda k: self._cells(k).gather(positions), rows, self.notation)

@@ -21,7 +21,9 @@ def read_workbook(path: Path) -> list[Sheet]:
                 for kind in ("string", "float")
             )
             if texts.visible == "visible" and texts.height:
-                grids[name] = pl.DataFrame(list(map(_exact, texts.to_polars(), numbers.to_polars())))
+                grids[name] = pl.DataFrame(
+                    list(map(_exact, texts.to_polars(), numbers.to_polars(), strict=True))
+                )
     except fastexcel.FastExcelError as error:
         reason = str(error).partition("\n")[0]
         raise DataError(

@@ -64,7 +64,7 @@ def _reverse(step: Step, saved: tuple[Arrays, Arrays, Any], seeds: Arrays) -> tu
         state = [each[top] for each in states]
 
         def of_reals(*reals: Arrays) -> Arrays:
-            return _reals(step(*map(_with_reals, (constants, state), reals))[0])
+            return _reals(step(*map(_with_reals, (constants, state), reals, strict=True))[0])
 
         shares, of_state = jax.vjp(of_reals, _reals(constants), _reals(state))[1](of_state)
         return (top - 1, places, states), jax.tree.map(jnp.add, of_constants, shares), of_state

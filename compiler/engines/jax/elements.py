@@ -79,7 +79,7 @@ class _Grid(NamedTuple):
     strides: tuple[int, ...]
 
     @staticmethod
-    def of(positions: Any, size: int) -> "_Grid | None":
+    def of(positions: Any, size: int) -> _Grid | None:
         if is_traced(positions) or not _in_range(positions, size):
             return None
         start, steps = int(positions[0]), np.diff(positions)

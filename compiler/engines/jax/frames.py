@@ -1,7 +1,5 @@
 """Frames in which a branch on the parameters runs in every lane, under a mask."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 

@@ -158,7 +158,7 @@ class Tracer(Interpreter[MaskedFrame]):
 
         state.set(control.repeat(lambda arrays: run(arrays, goes_on), state.get()))
 
-    def _carried(self, loop: ir.Statement, frame: MaskedFrame, *more: Memory) -> tuple["_State", Any]:
+    def _carried(self, loop: ir.Statement, frame: MaskedFrame, *more: Memory) -> tuple[_State, Any]:
         """What the loop changes, and a function that traces some work from given values of that."""
         names = free((loop,))
         for name in names:  # A frame must not keep what it first worked out inside the loop.

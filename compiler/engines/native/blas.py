@@ -1,7 +1,5 @@
 """The matrix primitives in native code: loops where that is fastest, and else SciPy's BLAS and LAPACK."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property

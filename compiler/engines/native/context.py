@@ -5,17 +5,17 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bmod.grammar.errors import BmodError
+
 from ...ir import statements as ir
 from ...ir.values import Kind
-from ..faults import Error, Printer, describe
+from ..faults import Printer, describe
 from .layout import GROW, PADDING, REGIONS, Field, Tables
-
-Result = TypeVar("Result")
 
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64, ctypes.c_void_p)
 _FIRST_SIZE = 2**24  # Bytes in a region, of which only the pages that are touched take memory.
@@ -54,7 +54,7 @@ class _Host:
         start = memory.ctypes.data
         self.fields[region : region + 3] = start, start + memory.nbytes, start
 
-    def new_helper(self) -> "_Host":
+    def new_helper(self) -> _Host:
         """Its regions are as large as these, so that a block fits on any thread."""
         helper = _Host(self.tables, self.limit, 0)
         helper.fields[: Field.HEAP] = self.fields[: Field.HEAP]
@@ -135,7 +135,7 @@ class Context:
     def cancelled(self) -> bool:
         return bool(self._fields[Field.CANCELLED])
 
-    def error(self, status: int, category: type[Error]) -> Error:
+    def error[Error: BmodError](self, status: int, category: type[Error]) -> Error:
         """The error for the status that the last call returned."""
         host = self._host
         if host.fault:
@@ -145,7 +145,7 @@ class Context:
         values = [(words.view(np.float64) if kind is float else words)[k] for k, kind in enumerate(kinds)]
         return describe(fault, values, host.printer, category, limit=f"{host.limit / 2**30:.2g} GiB")
 
-    def interruptibly(self, work: Callable[[], Result]) -> Result:
+    def interruptibly[Result](self, work: Callable[[], Result]) -> Result:
         """Python sees Ctrl-C only between calls, so on the main thread long work runs on another."""
         if threading.current_thread() is not threading.main_thread():
             return work()

@@ -4,8 +4,6 @@ Every routine is `i32 (ptr context, ptr, ...)`, with one pointer for each of its
 returns 0 or the status of a fault.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection, Sequence, Set
 from functools import cached_property

@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 from bmod.grammar.processor import Processor, host
 
 _LOCK = threading.Lock()  # LLVM's table of symbols is one for the process.
-_LASTING: dict[str, "Library"] = {}
+_LASTING: dict[str, Library] = {}
 
 
 def optimised(text: str, machine: llvm.TargetMachine, optimise: bool) -> llvm.ModuleRef:

@@ -3,8 +3,6 @@
 Each is `i32 (ptr context, ptr frame, i64 depth)`. The frame has a word for each name that they pass on.
 """
 
-from __future__ import annotations
-
 from itertools import accumulate, groupby
 from typing import TYPE_CHECKING
 

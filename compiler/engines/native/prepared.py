@@ -3,7 +3,7 @@
 import copy
 import ctypes
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,6 @@ from .context import Context, padded, view
 from .emitter import Module
 from .jit import Library
 from .layout import Tables
-
-Built = TypeVar("Built")
 
 _LEAST_SCRATCH = 2**32  # The limit on each region, in bytes.
 _SCRATCH_PER_DATA_BYTE = 8
@@ -60,7 +58,7 @@ class Prepared:
         )
         self._run(inputs, rng)
 
-    def again(self, inputs: Mapping[Name, Any], rng: np.random.Generator) -> "Prepared":
+    def again(self, inputs: Mapping[Name, Any], rng: np.random.Generator) -> Prepared:
         """On other inputs. The two share every routine that either builds with `once`."""
         other = copy.copy(self)
         other._run(inputs, rng)
@@ -97,7 +95,7 @@ class Prepared:
         """The value of an integer, if it is an input or an export."""
         return int(self.scalar(value)) if value in self._tables.slots else None
 
-    def once(self, build: Callable[..., Built], *arguments: object, serves: object = None) -> Built:
+    def once[Built](self, build: Callable[..., Built], *arguments: object, serves: object = None) -> Built:
         """What a method builds, the first time that any thread asks for it, for whatever it `serves`."""
         key = (build.__qualname__, serves, *arguments)
         if key not in self._built:

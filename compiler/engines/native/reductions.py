@@ -1,7 +1,5 @@
 """Sums and products over the lanes of a SIMD loop."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from ...ir import statements as ir

@@ -5,8 +5,6 @@ Both sides of a branch on a vector run, each under a mask; a lane that is masked
 but changes nothing.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING

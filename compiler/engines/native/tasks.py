@@ -1,7 +1,5 @@
 """A threaded loop as LLVM text. Its body is a function, `i32 (ptr context, ptr captured, i64 block)`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from ...ir import statements as ir

@@ -1,7 +1,5 @@
 """The values and buffers that a block sees, for all the iterations that run at once."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

@@ -2,7 +2,7 @@
 as a Python loop. A branch runs on just the lanes that take it, so no untaken side can spoil a gradient."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import autograd.numpy as anp
@@ -18,8 +18,6 @@ from ..faults import Printer, describe
 from .frames import Frame
 from .functions import NUMPY
 from .matrices import matrix_primitive
-
-F = TypeVar("F", bound=Frame)
 
 _MOST_LANES = 2**22  # Past this, a nested loop runs in steps, to bound the memory.
 _INDEPENDENT: WeakKeyDictionary[ir.For, bool] = WeakKeyDictionary()
@@ -48,7 +46,7 @@ def evaluate(
     return (total if np.isfinite(getval(total)) else -np.inf) + anp.sum(x[:0])
 
 
-class Interpreter(Generic[F]):
+class Interpreter[F: Frame]:
     """The JAX engine is a subclass, with frames and loops of its own."""
 
     def __init__(self, poll: Callable[[], None] = lambda: None) -> None:

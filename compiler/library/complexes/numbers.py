@@ -1,7 +1,5 @@
 """Complex scalars and containers for writing entries with: their arithmetic builds the IR of real parts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +10,7 @@ from ...ir.values import Index
 from ...types import MATRIX, VECTOR, Type
 from ..arrays import Array
 from ..compounds import ZERO, Compound
-from ..registry import Build, function
+from ..registry import function
 
 
 class Complex:
@@ -140,7 +138,9 @@ def packed(result: Any) -> Any:
     return tuple(map(packed, result)) if isinstance(result, tuple) else result
 
 
-def complex_function(*signatures: str, name: str | None = None) -> Callable[[Build], Build]:
+def complex_function[Build: Callable[..., Any]](
+    *signatures: str, name: str | None = None
+) -> Callable[[Build], Build]:
     """As `function`, for an entry that takes and returns the classes here."""
 
     def register(build: Build) -> Build:

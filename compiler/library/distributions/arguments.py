@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import TypeVar
 
 from ...ir import Expr, Scalar, cell, log, loops, total
 from ...ir.builder import at_site, quoted, site
 from ...ir.values import Index
 from ..algebra import cholesky_decompose
 from ..arrays import Array, require_equal
-
-Result = TypeVar("Result")
 
 
 def cases(*arguments: Array) -> Index:
@@ -33,7 +30,7 @@ def sum_over(shape: Index, terms: Callable[[Index], Iterable[Scalar]]) -> Expr:
     return result[()]
 
 
-def validated(position: int, test: Callable[..., Result], x: Array, *index: Expr) -> Result:
+def validated[Result](position: int, test: Callable[..., Result], x: Array, *index: Expr) -> Result:
     """Apply the test of a constrained type to an argument, or to the part of it that is at `index`."""
     here = site()
     span = here.arguments[position]

@@ -20,7 +20,7 @@ OfScalars = Callable[..., Scalar]
 Moments = Callable[..., tuple[Scalar, Scalar]]
 Parameters = Callable[..., tuple[Scalar, ...]]  # From one family's parameters to another's.
 
-FAMILIES: dict[str, "Family"] = {}
+FAMILIES: dict[str, Family] = {}
 
 
 class Quantile(NamedTuple):
@@ -133,7 +133,7 @@ class Family:
         """Intervals from `placed(standard(p), ...)` are steadier than those from draws."""
         self.quantile = Quantile(standard, placed)
 
-    def derive(self, name: str, convert: Parameters, **domains: Domain) -> "Family":
+    def derive(self, name: str, convert: Parameters, **domains: Domain) -> Family:
         """The same distribution under other parameters."""
 
         def converted(*parameters: Expr) -> Iterator[Expr]:

@@ -48,7 +48,7 @@ class Control:
     absolute: Value
     most_steps: Expr  # Between two times of output.
 
-    def check(self, *positions: int) -> "Control":
+    def check(self, *positions: int) -> Control:
         check_within(positions[0], "the relative tolerance", POSITIVE, self.relative)
         check_within(positions[1], "the absolute tolerance", POSITIVE, self.absolute)
         check_within(positions[2], "max_num_steps", POSITIVE, real(self.most_steps))

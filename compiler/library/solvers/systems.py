@@ -25,7 +25,7 @@ class System:
     arguments: Sequence[Value]
 
     @staticmethod
-    def of(function: Function, arguments: Sequence[Value]) -> "System":
+    def of(function: Function, arguments: Sequence[Value]) -> System:
         return System(function, [each.stored() if isinstance(each, Array) else each for each in arguments])
 
     def __call__(self, *leading: Value) -> Array:
@@ -36,10 +36,10 @@ class System:
         require(result.size.eq(state.size), message, result.size, state.size)
         return vector(state.size, result.element, result.cheap)
 
-    def frozen(self) -> "System":
+    def frozen(self) -> System:
         return replace(self, arguments=frozen(self.arguments))
 
-    def nudged(self, direction: Direction) -> "System":
+    def nudged(self, direction: Direction) -> System:
         return replace(
             self, arguments=[direction.nudged(each, k) for k, each in enumerate(self.arguments, 1)]
         )

@@ -1,7 +1,5 @@
 """Takes a term of the target apart into what the data give and what the parameters do."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections import Counter

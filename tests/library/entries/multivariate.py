@@ -277,7 +277,7 @@ def glm(name, density, outcomes, x, alpha, *others):
 
 def categorical_glm(y, x, alpha, beta):
     logits = np.broadcast_to(alpha + x @ beta, (len(y), len(alpha)))
-    return sum(map(categorical_logit, y, logits))
+    return sum(map(categorical_logit, y, logits, strict=True))
 
 
 REGRESSIONS = [
