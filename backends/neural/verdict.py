@@ -91,5 +91,5 @@ def _of_outcome(name: str, judgement: held_out.Judgement) -> Iterator[Doubt]:
         yield Doubt(
             f"The fit is too sure of '{name}': {judgement.claim} should hold for {stated:.0%} of the "
             f"held-out rows, and holds for {share:.0%}. Give the likelihood more noise or heavier tails.",
-            severe=shortfall > _WORST_SHORTFALL,
+            severe=bool(shortfall > _WORST_SHORTFALL),
         )
