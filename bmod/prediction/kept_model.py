@@ -12,6 +12,7 @@ from bmod.compiler.checking.typed import Declaration
 from bmod.compiler.observations import Observations
 from bmod.data import Bound, Sources
 from bmod.data.stored import Stored
+from bmod.data.usage import Usage
 from bmod.elements import Axes
 from bmod.grammar.source import Source
 
@@ -51,6 +52,10 @@ class KeptModel:
     @cached_property
     def observations(self) -> Observations:
         return Observations(self.analysed.program, self.seed)
+
+    @cached_property
+    def usage(self) -> Usage:
+        return Usage(self.analysed.program)
 
     @cached_property
     def sources(self) -> Sources:

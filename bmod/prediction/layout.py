@@ -6,7 +6,6 @@ from dataclasses import replace
 from bmod.compiler.checking import typed
 from bmod.compiler.elaboration.recipes import Recipe
 from bmod.compiler.observations import Growth, Outcome
-from bmod.data.usage import Usage
 from bmod.grammar.errors import CompileError
 
 from .kept_model import KeptModel
@@ -27,7 +26,7 @@ class Layout:
             )
         self.rows, self.empty = {count.name}, set[str]()
         if (recipes := model.analysed.recipes) is None:
-            self.recipes, self.counts = self._of_block_form(program)
+            self.recipes, self.counts = self._of_block_form()
         else:
             self.recipes = {name: recipes[name] for name in self.symbols if name in recipes}
             keys = (key for recipe in self.recipes.values() for key in (recipe, *recipe.by))
@@ -71,7 +70,7 @@ class Layout:
             elif kind == "observed" or self.model.arrays[size] == rows:
                 self.rows.add(size)
 
-    def _of_block_form(self, program: typed.Program) -> tuple[dict[str, Recipe], dict[str, list[str]]]:
+    def _of_block_form(self) -> tuple[dict[str, Recipe], dict[str, list[str]]]:
         """Each count of labels stands for all the sizes that its indices select from."""
         labels = self.model.labels
         recipes = {
@@ -79,7 +78,7 @@ class Layout:
             for name in self.symbols
         }
         counts = {}
-        for grouping in Usage(program).groupings:
+        for grouping in self.model.usage.groupings:
             sizes = [size for size in map(_name, grouping.sizes.values()) if size in self.symbols]
             indices = [each.name for each in grouping.indices if self.row_axis(each.name) is not None]
             if not indices or len(sizes) < len(grouping.sizes) or not self.rows.isdisjoint(sizes):

@@ -32,7 +32,7 @@ def with_arguments(names: Iterable[Name]) -> list[Name]:
     return list(found)
 
 
-def reachable(edges: Mapping[Name, Iterable[Name]], roots: Iterable[Name]) -> set[Name]:
+def reachable[T](edges: Mapping[T, Iterable[T]], roots: Iterable[T]) -> set[T]:
     found, frontier = set(), list(roots)
     while frontier:
         if (name := frontier.pop()) not in found:

@@ -89,8 +89,9 @@ class Extension:
         )
 
     def _known(self, draft: Draft) -> Known:
+        inputs, growth = self._inputs, self._growth
         return {
-            **{self._inputs[name]: lambda row: row + 1 for name in self._growth.positions},
-            **{self._inputs[name]: lambda _: 0 for name in self._growth.zeros},
+            **{inputs[name]: lambda row: row + 1 for name in growth.positions if name in inputs},
+            **{inputs[name]: lambda _: 0 for name in growth.zeros if name in inputs},
             **dict.fromkeys(draft.given.values(), lambda _: math.nan),
         }

@@ -18,6 +18,7 @@ from .evaluation import Arrays, Evaluation
 from .growth import Extension, Growth, OnNewRows
 from .laws import Law
 from .measuring import HAS_SPREAD, Draft, Measure
+from .narrowing import Narrowing
 from .outcomes import Likelihood, Outcome
 from .pooling import Pooling
 from .simulating import of_prior
@@ -28,6 +29,7 @@ class Observations:
         self._program, self._seed = replace(program, model=(), generated_quantities=()), seed
         with room_to_recurse():
             self.likelihood = Likelihood(program)
+        self._narrowing = Narrowing(self.likelihood)
 
     @property
     def outcomes(self) -> Mapping[str, Outcome]:
@@ -50,14 +52,14 @@ class Observations:
 
     @room_to_recurse()
     def prior(self, data: Arrays) -> Evaluation:
-        lowered = self._lowered(data, ())
+        lowered = _lowered(self._program, data, ())
         return self._on_own_rows(lowered, of_prior(self.likelihood, lowered), data)
 
     @room_to_recurse()
     def on_own_rows(
         self, outcome: Outcome, measures: Collection[Measure], data: Arrays, samples: int = 1
     ) -> Evaluation:
-        lowered = self._lowered(data, ())
+        lowered = _lowered(self._part_for(outcome), data, ())
         return self._on_own_rows(
             lowered, of_outcome(self.likelihood, lowered, outcome, measures, samples, (), {}), data
         )
@@ -74,7 +76,9 @@ class Observations:
         others: Collection[Outcome] = (),
     ) -> OnNewRows:
         """In `data`, the labels have already grown."""
-        lowered = self._lowered(data, [*growth.rows, *growth.empty, *growth.labels])
+        lowered = _lowered(
+            self._part_for(outcome, *others), data, [*growth.rows, *growth.empty, *growth.labels]
+        )
         extension = Extension(lowered, growth)
         growing = [*extension.sizes, *extension.fitted]
         draft = of_outcome(
@@ -84,11 +88,8 @@ class Observations:
         span = outcome.all_sites[0].term.value.span
         return extension.compile(early, replace(draft, block=late), data, self._seed, span, pooling)
 
-    def _lowered(self, data: Arrays, open_sizes: Collection[str]) -> Lowered:
-        """Every whole number is compiled in, but for the open sizes."""
-        names = (node.symbol.name for node in self._program.data if node.symbol.type == INT)
-        ranges = {name: (int(data[name]), 2**31 if name in open_sizes else int(data[name])) for name in names}
-        return lower(self._program, ranges)
+    def _part_for(self, *outcomes: Outcome) -> typed.Program:
+        return self._narrowing.program([site.term for each in outcomes for site in each.all_sites])
 
     def _on_own_rows(self, lowered: Lowered, draft: Draft, data: Arrays) -> Evaluation:
         early, late = _staged(lowered, draft)
@@ -98,6 +99,13 @@ class Observations:
             binding.inputs(lowered, data),
             self._seed,
         )
+
+
+def _lowered(program: typed.Program, data: Arrays, open_sizes: Collection[str]) -> Lowered:
+    """Every whole number is compiled in, but for the open sizes."""
+    names = (node.symbol.name for node in program.data if node.symbol.type == INT)
+    ranges = {name: (int(data[name]), 2**31 if name in open_sizes else int(data[name])) for name in names}
+    return lower(program, ranges)
 
 
 def _staged(lowered: Lowered, draft: Draft) -> tuple[ir.Block, ir.Block]:

@@ -53,8 +53,8 @@ def test_labels_stay_text_in_a_spreadsheet(fit):
 
 
 def assert_stan_tools_read(fit):
-    paths = fit.export("stan", "stan")
-    theirs, tree = cmdstanpy.from_output_files("stan"), arviz.from_cmdstan(list(map(str, paths)))
+    fit.export("stan", "stan")
+    tree = arviz.from_cmdstanpy(theirs := cmdstanpy.from_output_files("stan"))
     for name in (name for name in fit if fit[name].size):
         np.testing.assert_array_equal(theirs.stan_variable(name), np.concatenate(fit[name]))
         np.testing.assert_array_equal(tree.posterior[name], fit[name])

@@ -15,7 +15,7 @@ def rng():
     return np.random.default_rng(0)
 
 
-@pytest.mark.parametrize("count", [100, 4000])
+@pytest.mark.parametrize("count", [100, 3600])  # Versions of ArviZ round other tail lengths differently.
 @pytest.mark.parametrize("width", [0.4, 0.8, 1.5])
 def test_smoothed_weights_and_k_hat_match_arviz(width, count, rng):
     import arviz
