@@ -1,6 +1,7 @@
 """How each element of a hierarchy is best centred, judged from draws of warm-up and their gradients."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from bmod.plugins.target import Hierarchies
 # The least gains that are worth a new start, and a map at every step.
 _LOCAL_GAIN, _JOINT_GAIN = 0.1, 0.15
 _MOST_EXCESS, _MOST_VARIANCE, _MOST_BEND = 4.0, 1.5, 0.5
+_COLUMNS_AT_ONCE = 512
 
 
 def centred(count: int) -> Array:
@@ -43,6 +45,9 @@ class Sample(NamedTuple):
         What is left of a gradient without the prior's share is the likelihood's. Both measures of its
         curvature fall short of the truth, and the first is exact for independent normals.
         """
+        return np.hstack([part._fitted(weights[at], gradients[at]) for at, part in self._parts()])
+
+    def _fitted(self, weights: Array, gradients: Array) -> Array:
         slope = gradients * self.standardising(weights)[0] - self.prior_slope
         curvature = np.fmax(slope.std(0) / self.x.std(0), slope.var(0))
 
@@ -53,8 +58,9 @@ class Sample(NamedTuple):
         return stand_in(curvature * self._ridges(stand_in(curvature)) ** 3)
 
     def bends_a_ridge(self, weights: Array) -> bool:
-        stretch = self._log_stretch(centred(self.x.shape[1]), weights)
-        return bool(np.max(stretch.var(0) * (self._ridges(weights) - 1)) > _MOST_BEND)
+        variances, _ = self._log_stretch(centred(self.x.shape[1]), weights)
+        ridges = np.hstack([part._ridges(weights[at]) for at, part in self._parts()])
+        return bool(np.max(variances * (ridges - 1)) > _MOST_BEND)
 
     def is_better(self, old: Array, new: Array, dim: int) -> bool:
         """Whether the funnels that `new` takes out are worth it. Shifts alone are the metric's work.
@@ -62,12 +68,12 @@ class Sample(NamedTuple):
         One element's funnel bends trajectories. All together add variance to the energy, which momenta must
         then cross in a slow random walk.
         """
-        stretch = self._log_stretch(old, new)
-        return bool(stretch.var(0).max() > _LOCAL_GAIN or stretch.sum(1).var() > _JOINT_GAIN * dim)
+        variances, totals = self._log_stretch(old, new)
+        return bool(variances.max() > _LOCAL_GAIN or totals.var() > _JOINT_GAIN * dim)
 
     def has_arrived(self, old: Array, new: Array, values: Array, dim: int) -> bool:
         """Whether log densities under `old`, with the funnels taken out, vary about as a normal's would."""
-        recentred = values - self._log_stretch(old, new).sum(1)
+        recentred = values - self._log_stretch(old, new)[1]
         return bool(min(values.var(), recentred.var()) < _MOST_EXCESS * (dim / 2 + 1))
 
     def shares(self, weights: Array) -> Array:
@@ -84,8 +90,20 @@ class Sample(NamedTuple):
         low, high = np.quantile(factor * (self.x - origin), [0.16, 0.84], axis=0)
         return np.asarray(np.fmax(1, ((high - low) / 2) ** 2 / _MOST_VARIANCE))
 
-    def _log_stretch(self, old: Array, new: Array) -> Array:
-        return np.log(self.standardising(new)[0] / self.standardising(old)[0])
+    def _log_stretch(self, old: Array, new: Array) -> tuple[Array, Array]:
+        """Its variance for each element, and its sum for each draw."""
+        variances, totals = [], np.zeros(len(self.x))
+        for at, part in self._parts():
+            stretch = np.log(part.standardising(new[at])[0] / part.standardising(old[at])[0])
+            variances.append(stretch.var(0))
+            totals += stretch.sum(1)
+        return np.hstack(variances), totals
+
+    def _parts(self) -> Iterator[tuple[Any, Sample]]:
+        """A few columns at a time, since the temporaries for all would take more memory than a whole fit."""
+        for first in range(0, self.x.shape[1], _COLUMNS_AT_ONCE):
+            at = np.s_[:, first : first + _COLUMNS_AT_ONCE]
+            yield at, Sample(*(each[at] for each in self))
 
     def _where_hierarchical(self, weights: Array) -> Array:
         is_sound = np.isfinite(weights).all(0) & (self.precision > 0).all(0)

@@ -9,6 +9,7 @@ import numpy as np
 
 from .planning import Planner
 from .reading import Array, Rows
+from .room import refuse_too_large
 
 
 class _Member(NamedTuple):
@@ -37,7 +38,9 @@ class JointDraws:
         for member in members.values():
             rows.values |= member.rows.values
             rows.by_label |= member.rows.by_label
-        found = members[first].planner.for_draws(rows.count, tuple(others))(rows, rng)
+        measurer = members[first].planner.for_draws(rows.count, tuple(others))
+        refuse_too_large(len(measurer.chosen), rows.count * len(members))
+        found = measurer(rows, rng)
         draws = {name: found["draw" if name == first else f"draw of {name}"] for name in members}
         for name, member in members.items():
             if levels := member.planner.layout.levels:

@@ -25,6 +25,7 @@ from .planning import evenly
 from .predictor import Predictor, Settings
 from .reading import Array
 from .results import Predictions
+from .room import refuse_too_large
 
 _MOST_AT_ONCE = 2**23  # Values.
 _MANY_ROWS = 20_000
@@ -154,6 +155,8 @@ def _by_draws(
         ]
         part = collapsed(part, keep=2) if measure == "log_density" else part
         part = part[:, rows] if part.ndim > 1 else part
-        result = result if start else np.empty((count, *part.shape[1:]))
+        if not start:
+            refuse_too_large(count, part[0].size)
+            result = np.empty((count, *part.shape[1:]))
         result[start : start + step] = part
     return result

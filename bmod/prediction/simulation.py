@@ -17,6 +17,9 @@ from bmod.sampling import whole_number
 
 from .kept_model import Arrays, KeptModel
 from .levels import Levels
+from .room import refuse_too_large
+
+_MOST_COPIED = 2**20  # Values.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +53,7 @@ def simulate(model: KeptModel, draws: int, seed: int | None) -> Simulation:
     seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, least=0)
     _refuse_recoded(drawable := model.drawable)
     evaluation, likelihood = drawable.observations.prior(drawable.arrays), drawable.observations.likelihood
+    refuse_too_large(draws, evaluation.width)
     arrays = evaluation.run(draws, {}, np.random.default_rng(seed), retry=True)
     nodes = likelihood.program.parameters + likelihood.program.transformed_parameters
     symbols = {node.symbol.name: node.symbol for node in nodes if isinstance(node, typed.Declaration)}
@@ -61,12 +65,20 @@ def simulate(model: KeptModel, draws: int, seed: int | None) -> Simulation:
             arrays[name] = levels.decoded(arrays[name])
         else:
             whole += [name] * all(site.outcome.type.is_int for site in outcome.all_sites)
-    arrays |= {name: arrays[name].astype(np.int64) for name in whole if np.isfinite(arrays[name]).all()}
+    arrays |= {name: _as_integers(arrays[name]) for name in whole if np.isfinite(arrays[name].sum())}
     axes = {name: drawable.axes.get(symbol.name, ()) for name, symbol in symbols.items()}
     axes = {name: fitting(each, arrays[name].shape[1:]) for name, each in axes.items()}
     return Simulation(
         arrays, blocks, axes, tuple(likelihood.outcomes), model, draws, seed, time.perf_counter() - began
     )
+
+
+def _as_integers(draws: NDArray[np.float64]) -> NDArray[np.int64]:
+    """In the same memory, of which there may be no room for a copy."""
+    whole = draws.view(np.int64)
+    for part in np.array_split(np.arange(len(draws)), draws.size // _MOST_COPIED + 1):
+        whole[part] = draws[part]
+    return whole
 
 
 def _refuse_recoded(model: KeptModel) -> None:

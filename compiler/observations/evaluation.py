@@ -59,9 +59,14 @@ class Evaluation:
         """How many values it has for each draw, on the rows of the fit."""
         return math.prod(self._shape(self._results[result], {}))
 
+    @property
+    def width(self) -> int:
+        """The same for all the results together."""
+        return sum(map(self.size, self._results))
+
     def is_large(self, count: int) -> bool:
         """Whether that many draws on the rows of the fit are worth the time to optimise the code."""
-        return count * sum(map(self.size, self._results)) > _WORTH_OPTIMISING
+        return count * self.width > _WORTH_OPTIMISING
 
     def bind(self, given: Arrays) -> Arrays:
         """Copies of those that are read, which machine code may use. The first axis is that of the draws."""

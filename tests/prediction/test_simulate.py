@@ -206,3 +206,9 @@ def test_a_simulation_is_saved_whatever_its_outcome_is_called(folder):
         bmod.open_fit("s.nc")["-y / n"][0], bmod.simulate("m.bmod", seed=1)["-y / n"]
     )
     assert "1,1,'-y / n,1," in (folder / "s.csv").read_text()
+
+
+def test_draws_that_cannot_fit_in_memory_are_refused():
+    model = bmod.compile("data y\nmu ~ normal(0, 1)\ny ~ normal(mu, 1)", {"y": np.linspace(0, 1, 100_000)})
+    with pytest.raises(bmod.BmodError, match=r"of 100,001 values take 800,008\.0 GB, and there is room"):
+        model.simulate(10**9)
