@@ -15,11 +15,16 @@ def replacing(path: str | PathLike[str]) -> Iterator[Path]:
     real = replaceable(path)
     with temporary_in(real.parent) as unfinished:
         yield unfinished
-        with unfinished.open("rb+") as written:
-            os.fsync(written.fileno())  # Or a power cut could leave the new name on an empty file.
+        flush(unfinished)
         with suppress(FileNotFoundError):
             shutil.copymode(real, unfinished)
         unfinished.replace(real)
+
+
+def flush(path: Path) -> None:
+    """Before a rename, or a power cut could leave the new name on an empty file."""
+    with path.open("rb+") as written:
+        os.fsync(written.fileno())
 
 
 @contextmanager

@@ -18,6 +18,11 @@ def member_name(whole: str, dims: int, slot: int) -> str:
     return f"{whole}[{',' * (dims - 1)}].{slot}" if dims else f"{whole}.{slot}"
 
 
+def is_leaf(name: str) -> bool:
+    """A plain variable is its own leaf. An expression is none."""
+    return bool(re.fullmatch(r"\w+((\[,*\])?\.\w+)*", name))
+
+
 def variable_of(leaf: str) -> str:
     return leaf.partition(".")[0].partition("[")[0]
 

@@ -81,7 +81,11 @@ def show_json(fit: Fit, path: Path | None, model_warnings: Sequence[str] = ()) -
 
 
 def refuse_replacing(output: Path | None, *inputs: Path | None, flag: str = "--output") -> None:
-    if output and output.resolve() in [path.resolve() for path in inputs if path]:
+    if (
+        output
+        and output.exists()
+        and any(path and path.exists() and path.samefile(output) for path in inputs)
+    ):
         raise click.BadParameter(f"it would replace {output}, which is an input", param_hint=flag)
 
 

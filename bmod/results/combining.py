@@ -42,13 +42,15 @@ class Group:
 def combine(by: str, groups: Sequence[Group], total: int, seed: int, seconds: float, threads: int) -> Fit:
     """Of `total` groups, some of which were fitted."""
     fitted, runs = [group for group in groups if group.run], [group.run for group in groups if group.run]
-    names = dict.fromkeys(name for group in fitted for name in group.variables)
-    variables = dict(
-        _joined(by, name, {each.label: each.variables[name] for each in fitted if name in each.variables})
-        for name in names
-    )
+    # A group without parameters has independent draws, in chains even where the backend runs none.
+    lead = min(runs, key=lambda run: (not run.markov, run.chains * run.draws))
+    parts = defaultdict[str, dict[str, Variable]](dict)
+    for group in fitted:
+        for name, variable in group.variables.items():
+            parts[name][group.label] = variable._replace(draws=_arranged(variable.draws, lead))
+    variables = dict(_joined(by, name, own) for name, own in parts.items())
     run = replace(
-        runs[0],
+        lead,
         by=by,
         seed=seed,
         seconds=seconds,
@@ -64,6 +66,12 @@ def combine(by: str, groups: Sequence[Group], total: int, seed: int, seconds: fl
     if not run.finished:
         doubts.append(Doubt(f"The run stopped after {len(groups):,} of {total:,} groups.", severe=True))
     return Fit(run, variables, {}, {}, {}, tuple(doubts), threads)
+
+
+def _arranged(draws: NDArray[Any], like: Run) -> NDArray[Any]:
+    if (shape := (like.chains, like.draws)) == draws.shape[:2]:
+        return draws
+    return draws[np.unravel_index(np.arange(math.prod(shape)).reshape(shape), draws.shape[:2])]
 
 
 def _joined(by: str, name: str, parts: Mapping[str, Variable]) -> tuple[str, Variable]:

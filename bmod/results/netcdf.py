@@ -42,7 +42,7 @@ _DAMAGE = (
 )
 _DRAW_AXES = ("chain", "draw")
 _ESCAPE = "__"  # Ends the name of a variable that is called like an axis. No name in a model ends so.
-_SLASH = "%2F"  # A simulated outcome may be called `y / n`, and to HDF5 a slash is a path.
+_SLASH = "%2F"
 _BARE_AXIS = "This is a netCDF dimension but not a netCDF variable."
 
 
@@ -99,11 +99,15 @@ def _write_group(
     group = file.create_group(title, track_order=True)
     shapes = {name: array.shape[len(leading) :] for name, array in arrays.items()}
     numbered = {
-        name: [f"{name.replace('/', _SLASH)}_dim_{k}" for k in range(len(shape))]
-        for name, shape in shapes.items()
+        name: [f"{_stored(name)}_dim_{k}" for k in range(len(shape))] for name, shape in shapes.items()
     }
     reserved = [*_DRAW_AXES, *chain.from_iterable(numbered.values())]
-    dimensions = name_dimensions({name: len(shape) for name, shape in shapes.items()}, axes, reserved)
+    ranks = {name: len(shape) for name, shape in shapes.items()}
+    storable = {
+        name: tuple(axis and Axis(_stored(axis.name), axis.labels) for axis in own)
+        for name, own in axes.items()
+    }
+    dimensions = name_dimensions(ranks, storable, reserved)
     scales = {axis: _create(group, axis, coordinates) for axis, coordinates in leading.items()}
     own_axes: dict[str, list[str]] = {name: [] for name in arrays}
     for name, shape in shapes.items():
@@ -118,12 +122,15 @@ def _write_group(
         scale.make_scale(dimension)
     datasets = {}
     for name, array in arrays.items():
-        dataset = datasets[name] = _create(
-            group, name.replace("/", _SLASH) + _ESCAPE * (name in scales), array
-        )
+        dataset = datasets[name] = _create(group, _stored(name) + _ESCAPE * (_stored(name) in scales), array)
         for own, dimension in zip(dataset.dims, [*leading, *own_axes[name]], strict=True):
             own.attach_scale(scales[dimension])
     return datasets
+
+
+def _stored(name: str) -> str:
+    """An outcome may be called `y / n`, and a column anything at all, but to HDF5 a name is a path."""
+    return "label" if name in ("", ".") else name.replace("/", _SLASH)
 
 
 def _texts(labels: tuple[str, ...]) -> NDArray[Any]:
@@ -144,10 +151,9 @@ def _create(group: h5py.Group, name: str, array: NDArray[Any]) -> h5py.Dataset:
         maxshape=limits and tuple(limits),
         track_order=True,
     )
-    for index in range(
-        0 if whole else len(array)
-    ):  # The first draws of each chain: h5py would copy them all.
-        dataset[index] = array[index]
+    if not whole:  # The first draws of each chain: h5py would copy them all.
+        for index, part in enumerate(array):
+            dataset[index] = part
     if is_bool:
         dataset.attrs["dtype"] = "bool"
     return dataset

@@ -52,9 +52,7 @@ class Run:
     dropped: list[str] = field(default_factory=list)  # The variables that were not kept.
     by: str | None = None  # For the combined fits of many groups, the column that made the groups.
     failed: dict[str, str] = field(default_factory=dict)  # The error of each group that has no fit.
-    doubted: dict[str, list[str]] = field(
-        default_factory=dict, repr=False
-    )  # The doubts about each other one.
+    doubted: dict[str, list[str]] = field(default_factory=dict, repr=False)  # The others' doubts.
     general: bool = False  # Whether the model ran as code for any data, which rounds differently.
     includes: dict[str, str] = field(default_factory=dict, repr=False)  # Each #included text, by path.
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from bmod.elements import wholes
+from bmod.grammar.leaves import is_leaf
 
 from .fit import Fit
 
@@ -30,7 +32,7 @@ def write_draws(fit: Fit, chain: int, path: Path) -> None:
     settings = {f"stan_version_{part}": number for part, number in _STAN_VERSION.items()}
     settings |= {"model": _model(fit), "method": "sample", **_method(fit), "id": str(chain + 1)}
     table = _table(fit, chain)
-    opening = [f"# {key} = {json.dumps(value).strip(chr(34))}" for key, value in settings.items()]
+    opening = [f"# {key} = {json.dumps(value).strip('"')}" for key, value in settings.items()]
     opening += [f"# seed = {fit.run.seed}", ",".join(table.columns)]
     if settings["algorithm"] == "hmc":
         step_size = fit.stats["step_size"][chain].mean()
@@ -79,9 +81,23 @@ def _table(fit: Fit, chain: int) -> pl.DataFrame:
     for ours, theirs in _STAN_STATS.items():
         if ours in fit.stats:
             columns[theirs] = fit.stats[ours][chain] * 1  # Booleans as 0 and 1.
-    for name, draws in wholes({name: draws[chain] for name, draws in fit.items()}, leading=1).items():
+    for name, draws in wholes({title: fit[name][chain] for title, name in _titles(fit)}, leading=1).items():
         columns.update(_columns(name, draws))
     return pl.DataFrame(columns)
+
+
+def _titles(fit: Fit) -> Iterator[tuple[str, str]]:
+    """With each name. A simulated outcome may be called `-pow(y, 0.5)`, which no reader could split."""
+    taken = set(fit)
+    for name in fit:
+        title = name
+        if not is_leaf(name):
+            stem = "_".join(re.findall(r"\w+", name))
+            title = next(
+                each for each in (f"{stem}_{k}" if k > 1 else stem for k in count(1)) if each not in taken
+            )
+            taken.add(title)
+        yield title, name
 
 
 def _columns(name: str, draws: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:

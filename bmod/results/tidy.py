@@ -16,10 +16,13 @@ _ROWS_AT_ONCE = 2**20
 
 
 def write_csv(fit: Fit, path: Path) -> None:
+    pieces = _pieces(fit, without_formulas)
+    header = pl.DataFrame([without_formulas(pl.Series(next(pieces).columns))]).transpose()
     with path.open("wb") as file:
-        for number, piece in enumerate(_pieces(fit, without_formulas)):
-            # Without the byte-order mark, Excel garbles accents.
-            piece.write_csv(file, include_header=not number, include_bom=not number and _has_accents(fit))
+        # Without the byte-order mark, Excel garbles accents.
+        header.write_csv(file, include_header=False, include_bom=_has_accents(fit))
+        for piece in pieces:
+            piece.write_csv(file, include_header=False)
 
 
 def write_parquet(fit: Fit, path: Path) -> None:
@@ -28,7 +31,8 @@ def write_parquet(fit: Fit, path: Path) -> None:
 
 
 def _has_accents(fit: Fit) -> bool:
-    return not all("".join(axis.labels).isascii() for axes in fit.axes.values() for axis in axes if axis)
+    axes = (axis for own in fit.axes.values() for axis in own if axis)
+    return not all("".join([axis.name, *axis.labels]).isascii() for axis in axes)
 
 
 def _pieces(fit: Fit, escape: Callable[[pl.Series], pl.Series]) -> Iterator[pl.DataFrame]:
@@ -36,21 +40,24 @@ def _pieces(fit: Fit, escape: Callable[[pl.Series], pl.Series]) -> Iterator[pl.D
     ranks = {name: draws.ndim - 2 for name, draws in fit.items()}
     numbered = [f"index_{axis + 1}" for axis in range(max(ranks.values(), default=0))]
     dimensions = name_dimensions(ranks, fit.axes, ["chain", "draw", "variable", "value", *numbered])
-    coordinates: dict[str, list[pl.Series]] = {name: [] for name in fit}
+    # Columns get their names last: to polars' expressions, a name such as `*` is a pattern.
+    coordinates: dict[str, dict[str, pl.Series]] = {name: {} for name in fit}
     for name, axes in dimensions.items():
         for place, (axis, size) in enumerate(zip(axes, fit[name].shape[2:], strict=True)):
             if axis:
-                labels = escape(pl.Series(axis.name, axis.labels, pl.String))
-                coordinates[name].append(labels.cast(pl.Categorical))
+                coordinates[name][axis.name] = escape(pl.Series(axis.labels, dtype=pl.String)).cast(
+                    pl.Categorical
+                )
             else:
-                coordinates[name].append(pl.Series(numbered[place], np.arange(1, size + 1), pl.Int32))
-    indices = {each.name: each.dtype for own in coordinates.values() for each in own}
+                coordinates[name][numbered[place]] = pl.Series(np.arange(1, size + 1), dtype=pl.Int32)
+    indices = {key: each.dtype for own in coordinates.values() for key, each in own.items()}
     empty = pl.DataFrame(
         schema={
             "chain": pl.Int32,
             "draw": pl.Int32,
             "variable": pl.Categorical,
-            **{name: indices[name] for name in sorted(indices, key=numbered.__contains__)},
+            **{name: kind for name, kind in indices.items() if name not in numbered},
+            **{name: indices[name] for name in numbered if name in indices},
             "value": pl.Float64,
         }
     )
@@ -61,11 +68,15 @@ def _pieces(fit: Fit, escape: Callable[[pl.Series], pl.Series]) -> Iterator[pl.D
         for start in range(0, math.prod(draws.shape), _ROWS_AT_ONCE):
             values = flat[start : start + _ROWS_AT_ONCE]
             chain, draw, *own = np.unravel_index(np.arange(start, start + len(values)), draws.shape)
-            piece = pl.DataFrame({"chain": chain + 1, "draw": draw + 1, "value": values}).with_columns(
-                *(each.gather(index) for each, index in zip(coordinates[name], own, strict=True)),
-                variable=pl.lit(title),
-            )
-            yield piece.select(
-                (pl.col(column) if column in piece.columns else pl.lit(None).alias(column)).cast(kind)
-                for column, kind in empty.schema.items()
+            columns = {
+                "chain": pl.Series(chain + 1),
+                "draw": pl.Series(draw + 1),
+                "variable": pl.Series([title], dtype=pl.Categorical).new_from_index(0, len(values)),
+                "value": pl.Series(values),
+            }
+            for (key, each), index in zip(coordinates[name].items(), own, strict=True):
+                columns[key] = each.gather(index)
+            blank = pl.Series().clear(len(values))
+            yield pl.DataFrame(
+                {key: columns.get(key, blank).cast(kind) for key, kind in empty.schema.items()}
             )

@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
+from bmod.grammar import files
 from bmod.grammar.errors import EvaluationError
 from bmod.results import Fit, FitFileError, check_writable, storage
 from bmod.results.endings import require_ending
@@ -20,9 +22,8 @@ from .signals import undisturbed, unwinding
 Output = str | PathLike[str] | bool | None
 
 CHECKPOINT_SECONDS = 10.0
-_ALWAYS_REWRITTEN = (
-    2**26
-)  # Bytes. A larger file takes its new draws at its end, until they outweigh the rest.
+# Bytes. A larger file takes its new draws at its end, until they outweigh the rest.
+_ALWAYS_REWRITTEN = 2**26
 
 _log = logging.getLogger("bmod")
 
@@ -31,6 +32,16 @@ class UnsavedError(FitFileError):
     """The run finished, but could not be saved where it was meant to be. Its result is `fit`."""
 
     fit: Fit
+
+
+class _TakenError(Exception):
+    """Another run finished, and took the file's name, while this one was writing."""
+
+
+class _Mark(NamedTuple):
+    inode: int
+    size: int
+    changed: int
 
 
 class Place:
@@ -58,10 +69,19 @@ class Place:
     def write(self, fit: Fit) -> Path:
         from bmod.results.netcdf import writer  # Deferred with HDF5.
 
-        if own := self.own:
-            path = storage.store(writer(fit), own, "")
-        else:
-            path = storage.store_unfinished(writer(fit), self.output, Path(fit.run.model).stem)
+        def durably(unfinished: Path) -> None:
+            writer(fit)(unfinished)
+            files.flush(unfinished)
+            if own and not self.own:
+                raise _TakenError
+
+        try:
+            if own := self.own:
+                path = storage.store(durably, own, "")
+            else:
+                path = storage.store_unfinished(durably, self.output, Path(fit.run.model).stem)
+        except _TakenError:
+            return self.write(fit)
         self._path, self._mark = path, _mark(path)
         return path
 
@@ -69,7 +89,8 @@ class Place:
         try:
             storage.append(own, parts)
         finally:
-            self._mark = _mark(own)
+            if (mark := _mark(own)) and self._mark and mark.inode == self._mark.inode:
+                self._mark = mark
 
     @undisturbed()
     def finish(self, fit: Fit, at_risk: bool = False) -> None:
@@ -171,11 +192,11 @@ class Keeper:
             _log.log(level, message)
 
 
-def _mark(path: Path | None) -> tuple[int, ...] | None:
+def _mark(path: Path | None) -> _Mark | None:
     with suppress(OSError):
         if path:
             status = path.stat()
-            return status.st_ino, status.st_size, status.st_mtime_ns
+            return _Mark(status.st_ino, status.st_size, status.st_mtime_ns)
     return None
 
 

@@ -1,3 +1,4 @@
+import codecs
 import csv
 from pathlib import Path
 
@@ -97,3 +98,28 @@ def test_the_command(folder, flags, status, expected):
     done = CliRunner().invoke(cli, f"export m.nc {flags}", catch_exceptions=False)
     assert (done.exit_code, expected in done.output) == (status, True)
     assert all(Path(line.removeprefix("Saved as ")).stat().st_size for line in done.stdout.splitlines())
+
+
+@pytest.mark.parametrize("column", ["dose mg/L", "/x", ".", "", "*", "^a$", "=1+1", "région"])
+def test_groups_may_come_from_a_column_of_any_name(folder, column):
+    fit = made_up_fit({"mu": noise(2)}, axes={"mu": (Axis(column, ("a", "b")),)})
+    again = bmod.open_fit(fit.save("a.nc"))
+
+    assert again.axes == fit.axes
+    assert arviz.from_netcdf("a.nc").posterior["mu"].shape == fit["mu"].shape
+    assert pl.read_parquet(*again.export("a.parquet")).columns[3] == column
+    content = again.export("a.csv")[0].read_bytes()
+    header, first, *_ = csv.reader(content.decode("utf-8-sig").splitlines())
+    assert header[3] == "'" * column.startswith("=") + column
+    assert first == ["1", "1", "mu", "a", repr(float(fit["mu"][0, 0, 0]))]
+    assert content.startswith(codecs.BOM_UTF8) != column.isascii()
+
+
+def test_stan_tools_read_outcomes_that_are_expressions(folder):
+    names = {"y_2": "-y", "y": "y", "pow_y_0_5": "pow(y, 0.5)"}
+    fit = made_up_fit({name: noise(2) + k for k, name in enumerate(names.values())})
+    fit.export("stan", "stan")
+
+    for title, name in names.items():
+        theirs = cmdstanpy.from_output_files("stan").stan_variable(title)
+        np.testing.assert_array_equal(theirs, np.concatenate(fit[name]))

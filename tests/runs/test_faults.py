@@ -12,12 +12,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from made_up import made_up_fit, noise
 from running import NONE, assert_same_draws, finished, started, wait_for
 
 import bmod
 from bmod import resume
 from bmod.cli import cli
 from bmod.plugins import Backend, Batch, OptionError
+from bmod.runs.keeping import Place
 
 OFTEN = "from bmod.runs import keeping; keeping.CHECKPOINT_SECONDS = 0.05"
 ENDLESS = "sample m.stan --seed 3 --chains 2 --threads 1 --draws 100000000 --thin 1000"
@@ -150,6 +152,23 @@ def test_two_runs_at_once_keep_their_own_checkpoints(files):
             process.terminate()
         assert [process.wait() for process in (one, two)] == [130, 130]
     assert {bmod.open_fit(path).run.seed for path in files.glob("*.nc")} == {1, 2}
+
+
+@pytest.mark.parametrize("step", ["bmod.grammar.files.flush", "bmod.results.storage.append"])
+def test_a_checkpoint_spares_a_fit_that_took_its_name_meanwhile(folder, monkeypatch, step):
+    ours, theirs, place = made_up_fit({"ours": noise()}), made_up_fit({"theirs": noise()}), Place("a.nc")
+    own = place.write(ours)
+
+    def finish_another(*_):
+        monkeypatch.setattr(step, lambda *_: None)
+        theirs.save("a.nc")
+
+    monkeypatch.setattr(step, finish_another)
+    if step.endswith("append"):
+        place.append(own, [b"news"])
+
+    assert list(bmod.open_fit(place.write(ours))) == ["ours"]
+    assert list(bmod.open_fit("a.nc")) == ["theirs"]
 
 
 WIDE = """

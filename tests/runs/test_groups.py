@@ -93,6 +93,18 @@ def test_the_short_form_has_each_groups_own_labels_and_gaps(folder):
     assert any(note.startswith("In town 2:") for note in fit.run.notes)
 
 
+@pytest.mark.parametrize(("backend", "chains"), [("nuts", 4), ("laplace", 1)])
+def test_a_group_without_parameters_joins_the_others(folder, backend, chains):
+    Path("m.stan").write_text(
+        """data { int N; vector[N] y; } parameters { vector[N - 1] d; } model { d ~ normal(y[2:], 0.01); }
+        generated quantities { real total = y[1] + sum(d); }"""
+    )
+    fit = bmod.sample_by("m.stan", {"g": ["a", "b", "b"], "y": [1, 2, 3]}, "g", backend, draws=50, **QUIET)
+
+    np.testing.assert_allclose(fit["total"], np.tile([1, 5], (chains, 50, 1)), atol=0.1)
+    assert (fit.run.chains, fit.run.markov) == (chains, backend == "nuts")
+
+
 def test_the_group_is_the_first_index_of_a_tuple(folder):
     Path("m.stan").write_text(
         """data { int N; vector[N] y; }
