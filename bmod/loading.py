@@ -1,5 +1,7 @@
 """The ways from a model's text, in either form, to a `Model`."""
 
+from __future__ import annotations  # `inspect.signature` would evaluate names that only mypy imports.
+
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple

@@ -1,5 +1,7 @@
 """A program bound to its data: a density to evaluate, and a posterior to sample."""
 
+from __future__ import annotations  # `inspect.signature` would evaluate names that only mypy imports.
+
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 
 from bmod.grammar.errors import BmodError, did_you_mean
 
@@ -95,7 +95,7 @@ def unknown(
 
 
 def _describe(field: dataclasses.Field[Any], hint: Any) -> Option:
-    members = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    members = get_args(hint) if isinstance(hint, UnionType) else (hint,)
     kind, *others = (member for member in members if member is not NoneType)
     choices = get_args(kind) if get_origin(kind) is Literal else ()
     kind = type(choices[0]) if choices else kind

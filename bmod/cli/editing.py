@@ -1,7 +1,6 @@
 """The commands that serve an editor."""
 
 import codecs
-import os
 import sys
 from pathlib import Path
 
@@ -52,7 +51,7 @@ def lsp() -> None:
 
 
 def _models(path: Path) -> list[Path]:
-    if path == _STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112  It never raises.
+    if path == _STANDARD_INPUT or not path.is_dir():
         return [path]
     found = (file for file in path.rglob("*") if file.suffix in _ENDINGS and file.is_file())
     return sorted(file for file in found if not any(part[0] == "." for part in file.relative_to(path).parts))

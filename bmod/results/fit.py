@@ -1,5 +1,7 @@
 """The result of a run."""
 
+from __future__ import annotations  # `inspect.signature` would evaluate names that only mypy imports.
+
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,5 +1,7 @@
 """The figures of every element of a fit. Each variable's are worked out once, when first needed."""
 
+from __future__ import annotations  # `inspect.signature` would evaluate names that only mypy imports.
+
 import math
 import shutil
 from collections.abc import Collection, Iterator, Mapping

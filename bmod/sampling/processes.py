@@ -8,8 +8,9 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection
+from contextlib import contextmanager
+from multiprocessing.process import BaseProcess
+from typing import cast
 
 _GC_THRESHOLDS = 20_000, 10, 10  # Imports and fits make many objects, and little garbage.
 _MOST_WORKERS = 61 if sys.platform == "win32" else sys.maxsize  # There, `ProcessPoolExecutor` refuses more.
@@ -18,21 +19,19 @@ _MOST_WORKERS = 61 if sys.platform == "win32" else sys.maxsize  # There, `Proces
 @contextmanager
 def local_workers(count: int) -> Iterator[ProcessPoolExecutor]:
     """They end with the block or with this process, even in the middle of a task."""
-    context = multiprocessing.get_context("spawn")
-    theirs, ours = context.Pipe(duplex=False)
-    with ProcessPoolExecutor(min(count, _MOST_WORKERS), context, _follow, (theirs,)) as pool, theirs:
+    with ProcessPoolExecutor(
+        min(count, _MOST_WORKERS), multiprocessing.get_context("spawn"), _follow
+    ) as pool:
         try:
             yield pool
         except BaseException:
-            ours.close()
+            pool.kill_workers()
             raise
-    ours.close()
 
 
-def _follow(parent: Connection) -> None:
+def _follow() -> None:
     def leave_with_it() -> None:
-        with suppress(EOFError):
-            parent.recv_bytes()
+        cast(BaseProcess, multiprocessing.parent_process()).join()
         os._exit(1)
 
     gc.set_threshold(*_GC_THRESHOLDS)

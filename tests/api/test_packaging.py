@@ -1,7 +1,9 @@
+import inspect
 import tomllib
 from pathlib import Path
 
 import bmod
+from bmod.results import Summary
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -24,3 +26,11 @@ def test_the_version_is_the_same_everywhere():
 
 def test_every_public_name_exists():
     assert [name for name in bmod.__all__ if not hasattr(bmod, name)] == []
+
+
+def test_every_public_function_has_a_signature_for_editors_and_notebooks():
+    public = [getattr(bmod, name) for name in bmod.__all__]
+    classes = [bmod.Fit, bmod.Model, Summary]
+    methods = [each for kind in classes for name, each in vars(kind).items() if not name.startswith("_")]
+    for function in filter(inspect.isfunction, [*public, *methods]):
+        assert inspect.signature(function).return_annotation is not inspect.Signature.empty
