@@ -19,7 +19,8 @@ from .inits import InitSource
 from .plugins import Array, Backend, Native
 from .results import Fit
 from .runs.fitting import Fitting
-from .runs.keeping import Keeper, Output, Place
+from .runs.keeping import Keeper
+from .runs.place import Output, Place
 from .runs.request import Request
 from .runs.reuse import SharedCode
 from .runs.subject import Subject, SubjectTarget

@@ -1,6 +1,6 @@
 """Frozen data classes that are quick to define and to make, for the many kinds of node in our trees.
 
-A frozen `dataclass` compiles six methods for each class, which for these trees is a tenth of a short run.
+A frozen `dataclass` compiles six methods for each class, which for these trees is a twentieth of a short run.
 Here the type checker alone keeps the fields from changing.
 """
 

@@ -18,6 +18,7 @@ data_option = click.option(
     multiple=True,
     help="CSV, TSV, xlsx, Parquet or JSON; repeat to merge.  [default: MODEL's .json or .csv file]",
 )
+threads_option = click.option("--threads", type=int, help="Threads to use.  [default: one for each core]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
 all_option = click.option("--all", "all_rows", is_flag=True, help="Print every row of a long summary.")
 

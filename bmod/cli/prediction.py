@@ -8,7 +8,7 @@ import click
 import bmod
 
 from .cluster import cluster_option
-from .group import FILE, all_option, cli, data_option, json_option, model_argument
+from .group import FILE, all_option, cli, data_option, json_option, model_argument, threads_option
 from .outcome import refuse_replacing, show_json, tell
 
 
@@ -32,7 +32,7 @@ from .outcome import refuse_replacing, show_json, tell
 )
 @click.option("--draws", type=int, help="Use only this many of the fit's draws.  [default: all]")
 @click.option("--seed", type=int, help="For what must be drawn.  [default: the fit's]")
-@click.option("--threads", type=int, help="Threads to use.  [default: one for each core]")
+@threads_option
 @cluster_option
 def predict(path: Path, data: tuple[Path, ...], output: Path | None, **settings: Any) -> None:
     """Predict the outcomes of new rows from a saved FIT, and flag those that need review."""

@@ -12,10 +12,8 @@ import bmod
 
 from .backend_flags import DEFAULT_BACKEND, BackendCommand
 from .cluster import cluster_option
-from .group import FILE, all_option, cli, data_option, json_option, model_argument
+from .group import FILE, all_option, cli, data_option, json_option, model_argument, threads_option
 from .outcome import exit_by_verdict, refuse_replacing, show, show_json
-
-_threads_option = click.option("--threads", type=int, help="Threads to use.  [default: one for each core]")
 
 
 @cli.command(cls=BackendCommand)
@@ -36,7 +34,7 @@ _threads_option = click.option("--threads", type=int, help="Threads to use.  [de
 )
 @click.option("--thin", default=1, show_default=True, help="Keep one of every so many draws.")
 @click.option("--keep", multiple=True, metavar="NAMES", help="Keep only these variables, as in a,b.")
-@_threads_option
+@threads_option
 @cluster_option
 @click.option(
     "--engine",
@@ -80,7 +78,7 @@ def sample(
 @click.argument("path", metavar="FIT", type=FILE)
 @click.option("--draws", type=int, help="Go on until each chain has made this many in all.")
 @click.option("--ess", type=int, help="Go on until the chains reach this effective sample size.")
-@_threads_option
+@threads_option
 @cluster_option
 @click.option("--output", type=FILE, metavar="FILE", help="Where to save the fit.  [default: FIT itself]")
 @json_option
@@ -96,7 +94,7 @@ def _conclude(
     run: Callable[[], bmod.Fit], as_json: bool, all_rows: bool, remarks: Sequence[str] = ()
 ) -> None:
     from bmod.runs.fitting import VerdictWarning
-    from bmod.runs.keeping import UnsavedError
+    from bmod.runs.place import UnsavedError
     from bmod.runs.signals import unwinding
 
     try:

@@ -14,7 +14,8 @@ from bmod.results import Fit, FitFileError, storage
 from bmod.sampling import Checkpoint, Earlier, Executor
 
 from .fitting import Fitting
-from .keeping import Keeper, Output, Place
+from .keeping import Keeper
+from .place import Output, Place
 from .request import Request
 from .subject import Points, Subject
 

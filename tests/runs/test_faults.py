@@ -19,7 +19,7 @@ import bmod
 from bmod import resume
 from bmod.cli import cli
 from bmod.plugins import Backend, Batch, OptionError
-from bmod.runs.keeping import Place
+from bmod.runs.place import Place
 
 OFTEN = "from bmod.runs import keeping; keeping.CHECKPOINT_SECONDS = 0.05"
 ENDLESS = "sample m.stan --seed 3 --chains 2 --threads 1 --draws 100000000 --thin 1000"
