@@ -33,6 +33,7 @@ class Column(ABC):
     origin: str  # What messages call its source.
     span: Span | None  # Where the model asks for it. Its errors point there.
     in_table = False
+    key = ""  # The column of labels by which its cells were repeated, from a table with a row for each.
     has_own_order = False  # Whether its source orders the labels, as a categorical column does.
 
     @property

@@ -15,6 +15,7 @@ from .values import ValueColumn
 class DataSet(ABC):
     origin: str  # What messages call it.
     names: Sequence[str]  # As it spells them.
+    is_table = False
 
     def matching(self, name: str, taken: Collection[str] = ()) -> list[str]:
         """Those of its names that may stand for the model's `name`. `taken` are the model's other names."""
@@ -24,9 +25,13 @@ class DataSet(ABC):
     def column(self, name: str, span: Span | None) -> Column:
         """`name` is one of `names`."""
 
-    def gathered(self, positions: NDArray[Any], without: str) -> DataSet:
-        """Those rows of all columns but one. What is not a table has no rows, and stays as it is."""
+    def gathered(self, positions: NDArray[Any], without: str, key: str = "") -> DataSet:
+        """Those rows of all columns but one, with that `Column.key`. What is not a table stays as it is."""
         return self
+
+    def row_index(self, name: str) -> Any:
+        """The pandas index of a variable's rows, if it has one."""
+        return None
 
 
 class Values(DataSet):
@@ -47,6 +52,11 @@ class Values(DataSet):
 
             return series_column(name, value, self.origin, span)
         return ValueColumn(name, value, self.origin, span)
+
+    def row_index(self, name: str) -> Any:
+        value = self.values[name]
+        is_pandas = "pandas" in (library_of(value, "Series"), library_of(value, "DataFrame"))
+        return value.index if is_pandas else None
 
 
 def library_of(value: object, kind: str) -> str | None:

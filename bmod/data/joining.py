@@ -1,7 +1,8 @@
 """A second table with a row for each group, spread over the rows of the main one."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,21 +10,38 @@ from bmod import BmodWarning
 
 from .column import Column, listed
 from .dataset import DataSet
+from .orders import refuse_other_orders
 from .sources import Sources, find
 
 
 def joined(sources: Sources, keys: Collection[str], wanted: Collection[str]) -> Sources:
     """`keys` are the columns of labels, among the `wanted` ones. A table may bring the key for the next."""
+    refuse_other_orders(sources, {*keys, *wanted})
     result = Sources(sources)
     sets = result.sets = list(sources.sets)
-    for key in [*keys] * (len(sets) - 1):
+    for _ in sets[1:]:
+        # The longest first: a table of states must not be left with the rows of one of counties.
+        if not (join := max(_joins(sets, keys, wanted), key=lambda join: join.main.shape, default=None)):
+            break
+        sets[sets.index(join.table)] = _spread(*join)
+    return result
+
+
+class _Join(NamedTuple):
+    table: DataSet
+    name: str  # What the model calls the column of labels.
+    key: Column
+    main: Column
+
+
+def _joins(sets: Sequence[DataSet], keys: Collection[str], wanted: Collection[str]) -> Iterator[_Join]:
+    for key in keys:
         columns = {each: column for each in sets if (column := find(each, key, None, wanted))}
         columns = {each: column for each, column in columns.items() if column.in_table}
         main = max(columns, key=lambda each: columns[each].shape, default=None)
         for each, column in columns.items():
             if main and _adds_to(main, each, wanted) and _is_by_group(column, columns[main]):
-                sets[sets.index(each)] = _spread(each, column, columns[main])
-    return result
+                yield _Join(each, key, column, columns[main])
 
 
 def _is_by_group(key: Column, main: Column) -> bool:
@@ -38,7 +56,7 @@ def _adds_to(main: DataSet, other: DataSet, wanted: Collection[str]) -> bool:
     return any(other.matching(name, wanted) and not main.matching(name, wanted) for name in wanted)
 
 
-def _spread(table: DataSet, key: Column, main: Column) -> DataSet:
+def _spread(table: DataSet, name: str, key: Column, main: Column) -> DataSet:
     (labels, codes), (main_labels, main_codes) = key.labels(), main.labels()
     for column, each in ((key, codes), (main, main_codes)):
         column.refuse_missing(each == 0, "the two tables are matched by it, so each row needs a label")
@@ -54,4 +72,4 @@ def _spread(table: DataSet, key: Column, main: Column) -> DataSet:
     if unused := sorted(rows.keys() - set(main_labels)):
         message = f"{main.origin} has no rows for the {key.name} {listed(unused)} of {key.origin}"
         warnings.warn(f"{message}, so the model has no element for that.", BmodWarning, stacklevel=2)
-    return table.gathered(positions, key.name)
+    return table.gathered(positions, key.name, name if len(main_labels) < len(main_codes) else "")

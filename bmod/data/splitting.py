@@ -83,6 +83,7 @@ class _Cells:
     coded: Coded | None  # None for numbers that are unlikely to be labels.
     worded: set[int]  # The groups in which some cell is not a number.
     has_own_order: bool
+    key: str
 
 
 class _SplitSet:
@@ -119,8 +120,9 @@ class _SplitSet:
                         numbers[rows] = own.numbers()
                         worded.remove(group)
         rows_known = _row_numbers(column) if column.in_table and count else None
+        absent = column.absent(numbers)
         return _Cells(
-            column.shape, rows_known, numbers, column.absent(numbers), coded, worded, column.has_own_order
+            column.shape, rows_known, numbers, absent, coded, worded, column.has_own_order, column.key
         )
 
 
@@ -145,7 +147,7 @@ class _GroupColumn(ValueColumn):
     ) -> None:
         super().__init__(name, cells.numbers[rows], origin, span)
         self._whole, self._rows, self.is_text = cells, rows, worded
-        self.in_table, self.has_own_order = cells.rows is not None, cells.has_own_order
+        self.in_table, self.has_own_order, self.key = cells.rows is not None, cells.has_own_order, cells.key
 
     def numbers(self) -> NDArray[np.float64]:
         if self.is_text:

@@ -22,6 +22,8 @@ def store(columns: Mapping[str, Column], labelled: Collection[str], arrays: Arra
         if column.is_text or name in labelled:
             key = f"{name}.text" if column.is_text else f"{name}.codes"
             labels[key], added[key] = column.labels()
+        if column.key:
+            labels[f"{name}.key"], added[f"{name}.key"] = (column.key,), np.array(1)
         if not column.is_text:
             numbers = column.numbers()
             if name not in arrays or not np.array_equal(numbers, arrays[name], equal_nan=True):
@@ -50,7 +52,9 @@ class Stored(DataSet):
         coded = next((Coded(self._labels[key], arrays[key]) for key in keys), None)
         is_text = f"{own}.text" in arrays or own in self._labels
         numbers = None if is_text else arrays.get(f"{own}.numbers", arrays.get(own))
-        return _StoredColumn(name, span, numbers, coded)
+        column = _StoredColumn(name, span, numbers, coded)
+        (column.key,) = self._labels.get(f"{own}.key", ("",))
+        return column
 
 
 class _StoredColumn(Column):

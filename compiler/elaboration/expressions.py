@@ -3,15 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from bmod.grammar import ast
 from bmod.grammar.errors import CompileError, did_you_mean
 from bmod.grammar.source import Span
 
 from ..checking import messages
 from ..checking.declarations import value_type
-from ..checking.names import CONDITIONED, normalised
+from ..checking.names import CONDITIONED, DENSITIES, normalised
 from ..types import FUNCTION, INT, REAL, Type
-from .groups import require_constant
+from .groups import for_each_label, is_of_groups, require_constant
 from .indexing import Index, Range, check_count, index
 from .inputs import Inputs, listed
 from .operations import Operations
@@ -71,6 +73,8 @@ class Scope:
             ) if (name := root_name(other)) and self.column(name):
                 position = _position(label, self.inputs.label_axis(name.text, name.span))
                 return operations.binary(node.operator, span, self.codes(other), position)
+            case ast.Binary(operator="==" | "!=") if self._is_text(node.left) and self._is_text(node.right):
+                return operations.binary(node.operator, span, *self._in_common_codes(node.left, node.right))
             case ast.Binary():
                 return operations.binary(node.operator, span, self.value(node.left), self.value(node.right))
             case ast.Conditional():
@@ -110,6 +114,20 @@ class Scope:
         name = root_name(node)
         assert name
         return self.inputs.codes(name.text, node.span)
+
+    def _is_text(self, node: ast.Expression) -> bool:
+        name = (root := root_name(node)) and self.column(root)
+        return bool(name and name != ROW and self.inputs.columns[name].is_text)
+
+    def _in_common_codes(self, *nodes: ast.Expression) -> list[Value]:
+        """Two columns of text, to be compared."""
+        first, second = (self.inputs.label_axis(n.text, n.span) for n in map(root_name, nodes) if n)
+        are_declared = all(self.inputs.outline.data[n.text].levels for n in map(root_name, nodes) if n)
+        if not are_declared or first.labels != second.labels:
+            message = f"'{first.name}' and '{second.name}' can be compared only if they have the same levels"
+            hint = f'declare them for both, in one order: data {first.name} in {{"...", "..."}}'
+            raise CompileError(message, nodes[1].span, hint)
+        return [self.codes(node) for node in nodes]
 
     def declared(self, node: ast.Type) -> tuple[ast.Type, Type, Axes]:
         """A type as Stan must have it, with the type and the axes of its values."""
@@ -161,7 +179,13 @@ class Scope:
             return inputs.days(column, span)
         if name in OF_A_COLUMN and name not in self.operations.functions.defined:
             raise CompileError(f"'{name}' takes the name of a column", span)
-        if column and is_statistic(node) and inputs.is_column(column) and inputs.missing(column).any():
+        if (
+            column
+            and is_statistic(node)
+            and not inputs.key_of(node.arguments[0])
+            and inputs.is_column(column)
+            and inputs.missing(column).any()
+        ):
             arguments = [
                 inputs.observed_cells(column, node.arguments[0].span),
                 *map(self.value, node.arguments[1:]),
@@ -170,7 +194,26 @@ class Scope:
             arguments = [self.value(each) for each in node.arguments]
         if name.endswith(CONDITIONED):  # These sum over rows, so the row must be picked first.
             arguments = [self.in_row(each) for each in arguments]
+        if arguments and arguments[0].axes[:1] == (inputs.rows,) and (key := self._counted_by(node)):
+            arguments = [
+                for_each_label(inputs, each, {key: None}, node.arguments[0].span.text) for each in arguments
+            ]
         return self.operations.call(node.function, span, node.has_bar, *arguments)
+
+    def _counted_by(self, call: ast.Call) -> str | None:
+        """The column whose labels each count once in this call, however many rows they have."""
+        name, first, inputs = call.function.text, call.arguments[0], self.inputs
+        if not self.outer:
+            return None
+        if not normalised(name).endswith(DENSITIES):
+            return inputs.key_of(first) if name == "sum" or is_statistic(call) else None
+        if not isinstance(first, ast.Indexed) or first.operand.span.text not in inputs.outline.priors:
+            return inputs.key_of(first)
+        columns = [each for index in first.indices if (each := self.column(index)) and inputs.is_column(each)]
+        if len(columns) > 1:
+            hint = "give it its distribution with '~', or take 'to_vector' of the whole table"
+            raise CompileError("this would count each element once for each of its rows", call.span, hint)
+        return columns[0] if columns else None
 
     def _indexed(self, node: ast.Indexed, operand: Value) -> Value:
         check_count(operand, len(node.indices), node.span)
@@ -190,6 +233,27 @@ class Scope:
                 return operand
             rows = self.inputs.identity(f"{name}_row", operand.axes[0], first.span)
             return index(self.operations, node.span, operand, [rows, *self._indices(node, operand)[1:]])
+        if isinstance(first, ast.Indexed) and (name := self._group_of_rows(first, operand)):
+            self._require_one_value_for_each(name, operand, node)  # `u[county[n]]` is then `u[n]`.
+            return self._at(replace(node, indices=(*first.indices, *rest)), operand)
+        if self.outer and (key := self.inputs.key_of(node.operand)) and operand.axes[0] == self.inputs.rows:
+            text = node.operand.span.text
+            raise CompileError(
+                f"'{text}' comes from a table with a row for each {key}, so a position in it is ambiguous",
+                first.span,
+                f"write '{text}[{key}[n]]' for row n; for label j, define 'own[{key}] = {text}' and take 'own[j]'",
+            )
+        return self._at(node, operand)
+
+    def _group_of_rows(self, index: ast.Indexed, operand: Value) -> str | None:
+        """The `county` of `u[county[n]]`, unless its numbers stand for rows, as in `x[neighbour[n]]`."""
+        name, inputs = self.column(index.operand), self.inputs
+        if not name or name == ROW or not self._goes_with_rows(operand, name):
+            return None
+        is_labels = name in inputs.outline.defining or inputs.columns[name].is_text
+        return name if is_labels or is_of_groups(inputs, operand, name) else None
+
+    def _at(self, node: ast.Indexed, operand: Value) -> Value:
         return index(self.operations, node.span, operand, self._indices(node, operand))
 
     def _goes_with_rows(self, operand: Value, column: str) -> bool:
@@ -203,12 +267,27 @@ class Scope:
 
     def _require_one_value_for_each(self, name: str, operand: Value, node: ast.Indexed) -> None:
         if self.inputs.label_axis(name, node.span).length == operand.axes[0].length:
-            return
+            return self._refuse_other_rows(name, node)
         if operand.column not in self.inputs.columns:
             text = node.operand.span.text
             hint = f"write '{text}' alone, or define it as '{text}[{name}] = ...'"
             raise CompileError(f"'{text}' has an element for each row, not for each {name}", node.span, hint)
         require_constant(self.inputs, operand, [name], node.span.text)
+
+    def _refuse_other_rows(self, name: str, node: ast.Indexed) -> None:
+        """With a label for each row, `x[id]` is the row's own `x`. But `x[partner]` means another row's."""
+        inputs, text = self.inputs, node.operand.span.text
+        if name in inputs.outline.defining:
+            return
+        rows = np.arange(1, len(inputs.coded(name)) + 1)
+        numbers = rows if inputs.columns[name].is_text else inputs.numbers(name)
+        if inputs.kin_of(name) != [name] or ((numbers != rows).any() and np.isin(numbers, rows).all()):
+            raise CompileError(
+                f"'{text}' has an element for each row, so '{name}' may mean this row or another",
+                node.span,
+                f"for this row's own, write '{text}' alone; for the row with that number, '{text}[{name} + 0]'; "
+                f"or label the rows, as in 'own[id] = {text}', and take 'own[{name}]'",
+            )
 
     def _indices(self, node: ast.Indexed, operand: Value) -> Sequence[Index]:
         indices: list[Index] = []
@@ -253,7 +332,9 @@ class Scope:
         if axis == own or not own.rows:
             return True
         if axis.length == own.length:
-            self.labelled.setdefault((subject, position), own)
+            if (earlier := self.labelled.setdefault((subject, position), own)).labels != own.labels:
+                message = f"'{subject}' is indexed by '{earlier.name}' and '{name.text}', whose labels differ"
+                raise CompileError(message, name.span, "give each a variable of its own, or spell them alike")
             return True
         if inputs.columns[name.text].is_text:
             hint = f"let the labels give the size, as in 'vector[{name.text}] {subject}'"

@@ -64,6 +64,13 @@ def for_each_label(inputs: Inputs, value: Value, counters: Mapping[str, Value | 
     return grouped
 
 
+def is_of_groups(inputs: Inputs, value: Value, by: str) -> bool:
+    """Whether this is a column that repeats one value for each label."""
+    labels = inputs.label_axis(by, value.span).labels
+    is_repeated = value.column in inputs.columns and len(labels) < (value.axes[0].length or 0)
+    return is_repeated and _variable(value) in inputs.declared and _varies(inputs, value, [by]) is None
+
+
 def require_constant(inputs: Inputs, value: Value, by: Sequence[str], subject: str) -> None:
     if (rows := _varies(inputs, value, by)) is None:
         return

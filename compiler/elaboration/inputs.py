@@ -16,7 +16,7 @@ from ..checking.declarations import value_type
 from ..types import INT, MATRIX, REAL, VECTOR, Type
 from .outline import ROW, Outline, levels
 from .recipes import Recipe
-from .trees import Namer, Variable, mentions, root_name, walk
+from .trees import Namer, Variable, cell_uses, mentions, names, root_name, walk
 from .values import Axes, Axis, Value, count, declared_type, variable
 
 Array = NDArray[Any]
@@ -28,6 +28,7 @@ class Column(Protocol):
 
     name: str
     origin: str
+    key: str
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -258,22 +259,51 @@ class Inputs:
             return np.asarray(self._labels(name)[1] == 0)
         return np.asarray(np.isnan(self._numbers(name)))
 
+    def kin_of(self, name: str) -> list[str]:
+        """The column, and those that index a variable with it and have a label in common with it."""
+        labels = set(self._labels(name)[0])
+        return [
+            other
+            for other in self.columns
+            if other == name
+            or (other in self._kin.get(name, ()) and not labels.isdisjoint(self._labels(other)[0]))
+        ]
+
+    def key_of(self, node: ast.Node) -> str | None:
+        """The column of labels, if this is made of data alone, all from a table with a row for each."""
+        if not self._keys or names(node) & self.outline.varying:
+            return None
+        used = {each for name in cell_uses(node) for each in self.outline.ingredients(name.text)}
+        keys = {self._keys.get(each) for each in used if each == ROW or self.is_column(each, any_rank=True)}
+        return keys.pop() if len(keys) == 1 else None
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        own = {self.outline.header(name): name for name in self.columns}
+        return {name: own[column.key] for name, column in self.columns.items() if column.key in own}
+
     def _code(self, name: str) -> tuple[Axis, Array]:
         """Columns that index one variable, as the two sides of a match do, share the labels of them all."""
         labels, codes = self._labels(name)
         self.labelled |= {name, *self._kin.get(name, ())}
-        first, *others = kin = [
-            other
-            for other in self.columns
-            if other == name
-            or (other in self._kin.get(name, ()) and not set(labels).isdisjoint(self._labels(other)[0]))
-        ]
+        kin, data = self.kin_of(name), self.outline.data
+        # Declared levels give the order, which an outcome and a position rely on.
+        first = max(kin, key=lambda each: len(levels(data[each]) or ()))
         if first != name and (axis := self._coded(first)[0]) and set(labels) <= set(axis.labels):
+            recoded = _recoded(labels, np.arange(1, len(labels) + 1), axis.labels)
+            if data[name].levels and (np.diff(recoded) < 0).any():
+                message = (
+                    f"'{first}' and '{name}' index one variable, but their levels are in different orders"
+                )
+                raise CompileError(message, data[name].span, "declare them alike")
             return axis, _recoded(labels, codes, axis.labels)
-        if others and not self.outline.data[name].levels:
+        if kin != [name] and not data[name].levels:
+            owns = [self._labels(each)[0] for each in kin]
+            every = {label for own in owns for label in own}
             is_text = any(self.columns[each].is_text for each in kin)
-            every = {label for each in kin for label in self._labels(each)[0]}
-            union = tuple(sorted(every, key=str.casefold if is_text else _as_number))
+            union = next((own for own in owns if len(own) == len(every)), None) or tuple(
+                sorted(sorted(every), key=str.casefold if is_text else _as_number)
+            )
             labels, codes = union, _recoded(labels, codes, union)
         return self.new_axis(
             f"N_{name}", len(labels), name=name, labels=labels, rows=self.axes(name)[0]

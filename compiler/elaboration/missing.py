@@ -15,9 +15,9 @@ from . import supports
 from .blocks import Quantity
 from .expressions import Scope
 from .operations import Operations, own_ranks
-from .parameters import container
+from .parameters import container, shared_limits
 from .recipes import Recipe
-from .trees import Body, Variable, cell_uses, root_name, statements, walk
+from .trees import Body, Variable, cell_uses, statements, subjects, walk
 from .values import Value, as_vector, declared_type, pick
 
 
@@ -25,7 +25,7 @@ class Gaps:
     def __init__(self, operations: Operations) -> None:
         self._operations, self._inputs = operations, operations.inputs
         self._left_out: list[str] = []
-        self.modelled: dict[str, ast.Tilde] = {}
+        self.modelled: dict[str, list[ast.Tilde]] = {}
         self.imputed: dict[str, Quantity] = {}
         self._targets: dict[str, list[str]] = {}
         for name in self._inputs.columns:
@@ -65,14 +65,16 @@ class Gaps:
 
     def predictor(self, scope: Scope, name: str) -> tuple[Quantity, Quantity, Body]:
         """The parameter for a column's missing cells, the whole column, and the statements that fill that."""
-        inputs, tilde = self._inputs, self.modelled[name]
-        span = tilde.span
+        inputs, tildes = self._inputs, self.modelled[name]
+        span, written = tildes[0].span, inputs.outline.data[name].type
         observed, missing = (
             inputs.rows_where(name, "observed", span),
             inputs.rows_where(name, "missing", span),
         )
         bounds = []
-        for side, end in supports.limits(self._operations.functions, tilde).items():
+        declared = {each.name.text: each.value for each in (written.bounds if written else ())}
+        remedy = f"declare bounds for its missing cells, as in 'data real<lower=0> {name}', or fill them in"
+        for side, end in sorted((shared_limits(scope, name, tildes, declared, remedy) | declared).items()):
             value = as_vector(self._operations.whole(scope.value(end)))
             bounds.append(
                 ast.Bound(span, ast.Name(span, side), (pick(value, missing) if value.rank else value).code)
@@ -138,7 +140,7 @@ class Gaps:
         if len(uses) == len(separable):
             self._left_out += [name] if uses else []
             return
-        own = [tilde for tilde in outline.tildes if name in _subjects(tilde)]
+        own = [tilde for tilde in outline.tildes if name in subjects(tilde)]
         hint = "fill it in or delete the row"
         if any(supports.is_discrete(functions, tilde) for tilde in own):
             hint += f"; a discrete outcome can be left out only if nothing but its '~' uses '{name}'"
@@ -146,7 +148,7 @@ class Gaps:
             hint += f"; or, to impute it, give '{name}' a continuous distribution"
             hint += f", as in '{name} ~ normal(0, 1)'"
         elif own:
-            self.modelled[name] = own[0]
+            self.modelled[name] = own
             if not any(_always_distributes(step, name) for step in outline.steps):
                 self._inputs.warn(
                     f"'{name}' has a distribution only in some branches, so a missing cell may have none",
@@ -164,14 +166,9 @@ def _always_distributes(node: ast.Node | None, name: str) -> bool:
     """Whether the column gets a distribution whichever way the branches go."""
     match node:
         case ast.Tilde():
-            return name in _subjects(node)
+            return name in subjects(node)
         case ast.If():
             return _always_distributes(node.then, name) and _always_distributes(node.otherwise, name)
         case ast.Statement():
             return any(_always_distributes(child, name) for child in node.children())
     return False
-
-
-def _subjects(tilde: ast.Tilde) -> list[str]:
-    places = tilde.outcome.elements if isinstance(tilde.outcome, ast.Collection) else [tilde.outcome]
-    return [name.text for name in map(root_name, places) if name]

@@ -27,6 +27,7 @@ from .values import (
     count,
     declared_type,
     elementwise,
+    goes_with_first_axis,
     measured,
     pick,
     variable,
@@ -130,6 +131,9 @@ class Operations:
         if sign == "*" and left.type == MATRIX and right.rank == 1:
             return self._product(sign, span, left, as_vector(self.whole(right)))
 
+        for row, other in ((left, right), (right, left)):
+            if row.type == ROW_VECTOR and other.rank == 2:
+                goes_with_first_axis(row, other, 1, 2)  # Refuses a square, whose rows it would pass for.
         operands, whole = (left, right), None
         stays_int = left.type.is_int and right.type.is_int and sign in _OF_INTS
         if left.node and right.node and not stays_int and sign.lstrip(".") in ("+", "-", "*", "/", "^"):

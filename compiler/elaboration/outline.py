@@ -85,6 +85,7 @@ class Outline:
             for name in map(root_name, node.indices)
             if name
         }
+        self.defining = self._defining()
         self._refuse_unused_data()
         self._refuse_unknown_names()
         self._refuse_chained_comparisons()
@@ -219,6 +220,14 @@ class Outline:
                 self.first_mention.setdefault(name.text, name)
                 priors.setdefault(name.text, []).extend([tilde] if tilde else [])
         return priors
+
+    def _defining(self) -> set[str]:
+        """The names that give a variable its elements, as `g` does in `a[g] ~ ...` and in `vector[g] a`."""
+        assignments = (node for node in walk(*self.steps) if isinstance(node, ast.Assignment))
+        places = [*(tilde.outcome for tilde in self.tildes), *(node.place for node in assignments)]
+        indices = [index for place in places if isinstance(place, ast.Indexed) for index in place.indices]
+        sizes = [size for type in self._types() for size in (*type.dims, *type.sizes)]
+        return {each.text for each in (*indices, *sizes) if isinstance(each, ast.Name)}
 
     def _types(self) -> list[ast.Type]:
         return [type for _, type in self.declared.values()] + [e.type for e in self.data.values() if e.type]

@@ -1,7 +1,10 @@
 """A parameter's declaration, from its distribution."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import filterfalse
 
 from bmod.grammar import ast
 from bmod.grammar.errors import CompileError
@@ -14,9 +17,9 @@ from .discrete import linked
 from .expressions import Scope
 from .groups import for_each_label
 from .operations import own_ranks
-from .outline import ROW
+from .outline import ROW, as_tilde
 from .supports import Limits
-from .trees import mentions, names, walk
+from .trees import mentions, names, subjects, walk
 from .values import Axes, as_vector, declared_type
 
 
@@ -55,7 +58,7 @@ def parameter(scope: Scope, inlining: Scope, name: ast.Name, priors: Sequence[as
         node = replace(node, dims=(*(axis.size for axis in outer), *node.dims))
     else:
         node = replace(declared_type(name.span, type, axes), bounds=node.bounds)
-    return Quantity(name, _constrained(inlining, name, node, priors), type, axes)
+    return Quantity(name, _constrained(inlining, name, node, priors, axes), type, axes)
 
 
 def container(element: Type, rank: int) -> Type:
@@ -128,15 +131,21 @@ def _structured(node: ast.Type, prior: ast.Tilde) -> ast.Type:
     return replace(node, base=base, sizes=node.sizes[:1])
 
 
-def _constrained(scope: Scope, name: ast.Name, node: ast.Type, priors: Sequence[ast.Tilde]) -> ast.Type:
+def _constrained(
+    scope: Scope, name: ast.Name, node: ast.Type, priors: Sequence[ast.Tilde], axes: Axes
+) -> ast.Type:
     declared = {bound.name.text for bound in node.bounds}
-    found = _limits(scope, name, priors, {"lower", "upper"} - declared)
-    if node.base == "ordered" and found == {"lower": ast.Number(name.span, "0")}:
-        return replace(node, base="positive_ordered")
-    if not found:
-        return node
-    if ast.TYPES[node.base] != node.base or declared & {"offset", "multiplier"}:
+    if node.base not in ("ordered", ast.TYPES[node.base]) or declared & {"offset", "multiplier"}:
         return node  # Stan allows no second constraint; the density rejects what is outside.
+    remedy = "use a variable for each part, or declare both bounds: <lower=..., upper=...>"
+    if not (found := shared_limits(scope, name.text, priors, declared, remedy)):
+        return node
+    if _leaves_out_elements(priors, axes):
+        raise _unlike_parts(name.text, priors[0], remedy)
+    if node.base == "ordered":
+        return (
+            replace(node, base="positive_ordered") if found == {"lower": ast.Number(name.span, "0")} else node
+        )
     bounds = [*node.bounds]
     for side, end in found.items():
         bounds.append(ast.Bound(end.span, ast.Name(end.span, side), bound(scope, end, priors[0], node)))
@@ -156,30 +165,47 @@ def bound(scope: Scope, end: ast.Expression, prior: ast.Tilde, node: ast.Type) -
     return as_vector(scope.operations.whole(value)).code
 
 
-def _limits(scope: Scope, name: ast.Name, priors: Sequence[ast.Tilde], sides: set[str]) -> Limits:
-    """Each distribution of the whole narrows them. Those of its parts, or in branches, must agree."""
+def shared_limits(
+    scope: Scope, name: str, priors: Sequence[ast.Tilde], declared: Collection[str], remedy: str
+) -> Limits:
+    """Each distribution of the whole narrows them. Those of its parts, or in branches, must agree.
+
+    Only the sides that are not `declared` have any.
+    """
     outline = scope.inputs.outline
 
     def last_length(node: ast.Expression) -> int | None:
         axes = scope.value(node).axes if all(map(outline.is_defined, names(node) - {ROW})) else ()
         return axes[-1].length if axes else None
 
-    found: Limits = {}
-    partial: Limits | None = None
-    for tilde in priors:
+    def limits(tilde: ast.Tilde) -> Limits:
         own = supports.limits(scope.operations.functions, tilde, last_length)
-        own = {side: end for side, end in own.items() if side in sides}
+        return {side: end for side, end in own.items() if side not in declared}
+
+    def is_of_whole(tilde: ast.Tilde) -> bool:
         indices = tilde.outcome.indices if isinstance(tilde.outcome, ast.Indexed) else ()
-        if any(tilde is step for step in outline.steps) and all(map(scope.column, indices)):
-            found = supports.narrowed(found, own)
-        elif partial in (None, own) and all(
-            outline.is_defined(each.text) for each in mentions(*own.values())
-        ):
-            partial = own
-        else:
-            raise CompileError(
-                f"the parts of '{name.text}' do not all have the same support",
-                tilde.span,
-                "use a variable for each part, or declare both bounds: <lower=..., upper=...>",
-            )
-    return supports.narrowed(found, partial or {})
+        return any(tilde is step for step in outline.steps) and all(map(scope.column, indices))
+
+    wholes, parts = [*filter(is_of_whole, priors)], [*filterfalse(is_of_whole, priors)]
+    found: Limits = reduce(supports.narrowed, map(limits, wholes), {})
+    if not parts:
+        return found
+    shared = supports.narrowed(found, limits(parts[0]))
+    added = [t for t in map(as_tilde, walk(*outline.steps)) if t and name in subjects(t)]
+    for tilde in (*parts, *added):
+        is_global = all(outline.is_defined(each.text) for each in mentions(*limits(tilde).values()))
+        if not is_global or supports.narrowed(found, limits(tilde)) != shared or (wholes and shared != found):
+            raise _unlike_parts(name, tilde, remedy)
+    return shared
+
+
+def _unlike_parts(name: str, tilde: ast.Tilde, remedy: str) -> CompileError:
+    return CompileError(f"the parts of '{name}' do not all have the same support", tilde.span, remedy)
+
+
+def _leaves_out_elements(priors: Sequence[ast.Tilde], axes: Axes) -> bool:
+    """Whether the priors name single elements, and too few."""
+    places = [tilde.outcome.indices if isinstance(tilde.outcome, ast.Indexed) else () for tilde in priors]
+    if not all(places) or not all(isinstance(i, ast.Number | ast.Label) for place in places for i in place):
+        return False
+    return len(set(places)) < math.prod(axis.length or 0 for axis in axes[: min(map(len, places))])

@@ -18,7 +18,7 @@ from .outline import ROW, as_tilde
 from .sums import densities_of_columns, warn_of_pooled_statistic, warn_of_summed_density
 from .tildes import Observation
 from .trees import Body, assigned, braced, declaration, root_name
-from .values import Value, as_vector, common_axis, declared_type, pick, variable
+from .values import Value, as_vector, common_axis, declared_type, goes_with_first_axis, pick, variable
 
 
 @dataclass(frozen=True)
@@ -179,7 +179,9 @@ def _assign(operator: str, span: Span, scope: Scope, values: Sequence[Value]) ->
         raise CompileError(
             f"'{value.span.text}' has too many elements for '{place.span.text}'", value.span, hint
         )
-    is_aligned = bool(value.rank) and (value.rank == place.rank or value.axes[0] == place.axes[0])
+    is_aligned = bool(value.rank) and (
+        value.rank == place.rank or goes_with_first_axis(value, place, value.rank, place.rank)
+    )
     if is_aligned:
         common_axis([place, value])
     if place.type == VECTOR:

@@ -18,7 +18,7 @@ from .missing import Gaps
 from .operations import own_ranks
 from .outline import levels
 from .trees import Body, Imputation, expression, root_name, statements
-from .values import Value, common_axis, count, integer, pick, unfolded
+from .values import Value, common_axis, count, goes_with_first_axis, integer, pick, unfolded
 
 _TRIES = 10_000
 
@@ -47,6 +47,14 @@ class Observation:
             and (name := node.outcome.span.text) in scope.inputs.outline.priors
         ):
             raise CompileError(f"'{name}' would get this distribution once for each row", node.span)
+        if (key := scope.inputs.key_of(node.outcome)) and values[0].axes[:1] == (scope.inputs.rows,):
+            text = node.outcome.span.text
+            raise CompileError(
+                f"'{text}' comes from a table with a row for each {key}, but would be observed once for "
+                f"each row of the main one",
+                node.outcome.span,
+                f"index it by its labels, as in 'u[{key}] ~ ...' or 'log(u[{key}]) ~ ...'",
+            )
         return framed(scope, node.outcome, values, self._without_gaps)
 
     @property
@@ -138,7 +146,7 @@ class Observation:
                 )
                 raise CompileError(message, value.span, hint)
         aligned = [
-            bool(more) and (more == extra[0] or v.axes[0] == outcome.axes[0])
+            bool(more) and (more == extra[0] or goes_with_first_axis(v, outcome, more, extra[0]))
             for v, more in zip(values, extra, strict=True)
         ]
         if any(aligned):

@@ -73,6 +73,12 @@ def root_name(node: ast.Node) -> ast.Name | None:
     return node if isinstance(node, ast.Name) else None
 
 
+def subjects(tilde: ast.Tilde) -> list[str]:
+    """The variables that a statement gives a distribution."""
+    places = tilde.outcome.elements if isinstance(tilde.outcome, ast.Collection) else [tilde.outcome]
+    return [name.text for name in map(root_name, places) if name]
+
+
 def assigned(*roots: ast.Node) -> list[ast.Name]:
     places = (root_name(node.place) for node in walk(*roots) if isinstance(node, ast.Assignment))
     return [name for name in places if name]

@@ -155,6 +155,19 @@ def common_axis(values: Iterable[Value]) -> Axis:
     return axis
 
 
+def goes_with_first_axis(value: Value, whole: Value, own: int, more: int) -> bool:
+    """For `own` axes of a value beside `more` of a whole: whether they are its first, and not its last."""
+    if value.axes[0] != whole.axes[0]:
+        return False
+    if value.axes[0] == whole.axes[more - own]:
+        raise CompileError(
+            f"'{whole.span.text}' is square, so '{value.span.text}' could go with its rows or its columns",
+            value.span,
+            "write a loop over the rows, or make a matrix with 'rep_matrix'",
+        )
+    return True
+
+
 def as_vector(value: Value) -> Value:
     """Any container of rank 1 as a column vector."""
     if value.rank != 1 or value.type == VECTOR or not value.node:

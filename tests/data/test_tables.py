@@ -259,3 +259,8 @@ def test_a_row_of_text_does_not_displace_a_header_with_fewer_words(text, tmp_pat
 def test_a_title_may_stand_right_above_a_single_column(tmp_path):
     (path := tmp_path / "d.csv").write_text("Calibration run\ny\n1\n2\n")
     assert Sources(path).column("y").numbers().tolist() == [1, 2]
+
+
+def test_one_stray_comma_does_not_turn_decimals_into_thousands(saved):
+    with pytest.raises(DataError, match=r"row 2, column 'x' of d\.tsv is '12\.345', whose mark"):
+        Sources(saved("n\tx\n1\t12.345\n2\t13.125\n3\t12,5\n", "d.tsv")).column("x").numbers()

@@ -1,6 +1,7 @@
 """Each value must go with its own row or label, in the density and in messages."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -67,6 +68,113 @@ def test_a_table_of_groups_is_matched_by_its_labels(folder):
     (folder / "groups.csv").write_text("G,level\nc,30\na,10\nb,20\n")
     v, value = at_a_point(BY_GROUP, ["groups.csv", "d.csv"])
     assert value == pytest.approx(normal(v["a"], [10, 20, 30]) + normal(Y, v["a"][G]))
+
+
+@pytest.fixture
+def groups(folder):
+    (folder / "groups.csv").write_text("g,level,land\nc,30,X\na,10,Y\nb,50,Y\n")
+    return ["d.csv", "groups.csv"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("level[g] ~ normal(a[g], 1)", lambda a: normal([10, 50, 30], a)),
+        ("log(level[g]) ~ normal(a[g], 1)", lambda a: normal(np.log([10, 50, 30]), a)),
+        ("target += 2 * normal_lpdf(level | a[g], 1)", lambda a: 2 * normal([10, 50, 30], a)),
+        ("target += mean(level) + normal_lpdf(a[g] | 1, 1)", lambda a: 30 + normal(a, 1)),
+        ("w = level / 10\ntarget += sum(w)", lambda a: 9),
+        ("for (n in 1:4) target += n * level[g[n]]", lambda a: 50 + 2 * 10 + 3 * 30 + 4 * 10),
+    ],
+)
+def test_a_group_counts_once_however_many_rows_it_has(statement, expected, groups):
+    v, value = at_a_point(f"data g, level\na[g] ~ normal(0, 1)\n{statement}", groups)
+    assert value == pytest.approx(normal(v["a"]) + expected(v["a"]))
+
+
+def test_a_transformed_outcome_that_varies_by_row_counts_every_row(groups):
+    v, value = at_a_point("data g, level, x\na ~ normal(0, 1)\nx - level[g] ~ normal(a, 1)", groups)
+    assert value == pytest.approx(normal(v["a"]) + normal(np.array([-49, -8, -33, -6]), v["a"]))
+
+
+@pytest.mark.filterwarnings("ignore::bmod.BmodWarning")
+def test_a_reopened_fit_still_takes_the_mean_over_groups(groups):
+    text = "data g, level, x\na[g] ~ normal(0, 0.001)\nx ~ normal(a[g] + level - mean(level), 1)"
+    path = bmod.compile(text, groups).sample("laplace", seed=1, progress=False).save()
+    predicted = bmod.open_fit(path).predict({"g": ["a", "b"], "level": [10, 50]})["x"]
+    assert predicted.mean == pytest.approx([-20, 20], abs=0.1)
+
+
+@pytest.mark.parametrize("statement", ["level ~ normal(a[g], 1)", "for (j in 1:3) target += a[j] * level[j]"])
+def test_a_table_of_groups_does_not_pass_for_rows(statement, groups):
+    with pytest.raises(bmod.BmodError, match="a table with a row for each g"):
+        bmod.compile(f"data g, level\na[g] ~ normal(0, 1)\n{statement}", groups)
+
+
+def test_a_table_of_groups_brings_the_key_for_the_next(groups, folder):
+    (folder / "lands.csv").write_text("land,v\nY,2\nX,1\n")
+    text = "data land, g, v\nb[land] ~ normal(0, 1)\na[g] ~ normal(b[land] + v, 1)"
+    v, value = at_a_point(text, [*groups, "lands.csv"])
+    assert value == pytest.approx(normal(v["b"]) + normal(v["a"], v["b"][[1, 1, 0]] + [2, 2, 1]))
+
+
+@pytest.mark.parametrize("ids", ["3 1 2", "2 3 4"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "data x, y\nb ~ normal(0, 1)\ny ~ normal(b * x, 1)",
+        "data { int N; vector[N] x, y; } parameters { real b; } model { y ~ normal(b * x, 1); }",
+    ],
+)
+def test_tables_whose_unused_identifiers_differ_are_not_paired_by_row(text, ids, folder):
+    (folder / "y.csv").write_text("id,y\n1,5\n2,6\n3,7\n")
+    (folder / "x.csv").write_text("ID,x\n" + "".join(f"{each},{each}\n" for each in ids.split()))
+    with pytest.raises(bmod.BmodError, match="are in different orders: row 2, column 'id' of y.csv"):
+        bmod.compile(text, ["y.csv", "x.csv"])
+    (folder / "x.csv").write_text("id,x\n1,1\n2,2\n3,3\n")
+    assert bmod.compile(text, ["y.csv", "x.csv"]).dim == 1
+
+
+def test_series_in_different_orders_are_refused_but_a_lag_is_not():
+    text, x = "data x, y\nb ~ normal(0, 1)\ny ~ normal(b * x, 1)", pd.Series([1.0, 4.0, 2.0])
+    with pytest.raises(bmod.BmodError, match="same pandas index"):
+        bmod.compile(text, {"x": x, "y": x.sort_values()})
+    v, value = at_a_point(text, {"x": x[:-1], "y": x[1:]})
+    assert value == pytest.approx(normal(v["b"]) + normal([4, 2], v["b"] * np.array([1, 4])))
+
+
+def test_the_column_of_a_group_is_read_in_the_row_itself():
+    data = {"g": [2, 2, 1], "u": [20, 20, 10], "next": [2, 3, 2], "x": [1, 2, 4]}
+    text = "data g, u, next, x\nvector[2] a ~ normal(0, 1)\nfor (n in 1:3) a[g[n]] ~ normal(u[g[n]] + x[next[n]], 1)"
+    v, value = at_a_point(text, data)
+    assert value == pytest.approx(normal(v["a"]) + normal(v["a"][[1, 1, 0]], [22, 24, 12]))
+
+
+def test_a_partner_is_another_row():
+    data = {"id": list("cab"), "mate": list("abc"), "other": [2, 3, 1], "x": [1, 2, 4]}
+    text = "data x, {}\na ~ normal(0, 1)\nx ~ normal(a + {}, 1)"
+    for columns, term in (("other", "x[other]"), ("id, mate", "x[id] - x[mate]")):
+        with pytest.raises(bmod.BmodError, match="this row or another"):
+            bmod.compile(text.format(columns, term), data)
+    for columns, term in (("other", "x[other + 0]"), ("id, mate\nown[id] = x", "own[mate]")):
+        v, value = at_a_point(text.format(columns, term), data)
+        assert value == pytest.approx(normal(v["a"]) + normal([1, 2, 4], v["a"] + np.array([2, 4, 1])))
+
+
+def test_declared_levels_keep_their_order_beside_a_column_that_shares_them():
+    text = """data before, now in {"lo", "mid", "hi"}
+        a[before] ~ normal(0, 1)
+        now ~ ordered_logistic(a[before], [-1, 1]')
+        change = a[now] - a[before]"""
+    v, value = at_a_point(text, {"before": ["hi", "lo", "mid"], "now": ["lo", "hi", "hi"]})
+    low, middle, high = v["a"]
+    chances = stats.logistic.cdf([-1 - high, low - 1, middle - 1])
+    assert value == pytest.approx(normal(v["a"]) + np.log(chances).sum())
+
+
+def test_a_missing_cell_keeps_to_the_declared_bounds():
+    text = "data real<upper=3> y, x\ny ~ normal(0, 1)\nx ~ normal(y, 1)"
+    assert bmod.compile(text, "d.csv").constrain(np.array([5.0]))["y_imputed"] < 3
 
 
 @pytest.mark.parametrize(

@@ -44,10 +44,13 @@ class Notation:
                 return Parsed(values.scatter(odd, numbers))
         cells = _trimmed(cells)
         if votes := _votes(cells):
-            return Parsed(_read(cells, max(votes, key=votes.__getitem__)))
-        grouped = cells.str.contains(_EITHER_WAY) & cells.str.contains(_OTHER[self._mark], literal=True)
-        is_sure = (self._is_shown and self._mark == self._usual) or not grouped.any()
-        return Parsed(_read(cells, self._mark), None if is_sure else grouped.arg_true()[0])
+            mark = max(votes, key=votes.__getitem__)
+            # One slip, 12,5 among cells such as 12.345, must not make those a thousand times larger.
+            is_sure = mark == self._usual or votes[mark] >= _grouped(cells, mark).sum()
+        else:
+            mark, is_sure = self._mark, self._is_shown and self._mark == self._usual
+        doubtful = pl.Series() if is_sure else _grouped(cells, mark).arg_true()
+        return Parsed(_read(cells, mark), doubtful[0] if len(doubtful) else None)
 
 
 def is_word(cells: pl.Series) -> pl.Series:
@@ -58,6 +61,11 @@ def is_word(cells: pl.Series) -> pl.Series:
 
 def _trimmed(cells: pl.Series) -> pl.Series:
     return cells.fill_null("").str.strip_chars().str.replace("\u2212", "-", literal=True)
+
+
+def _grouped(cells: pl.Series, mark: str) -> pl.Series:
+    """Which cells this decimal mark makes thousands of, though the other could read them too."""
+    return cells.str.contains(_EITHER_WAY) & cells.str.contains(_OTHER[mark], literal=True)
 
 
 def _votes(cells: pl.Series) -> dict[str, int]:

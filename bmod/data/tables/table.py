@@ -21,6 +21,9 @@ _LIKE_A_DATE = r" *\d{1,4}([-/.])\d\d?\1\d{1,4}\b"
 
 
 class Table(DataSet):
+    is_table = True
+    key = ""  # That of its columns.
+
     def __init__(
         self,
         origin: str,
@@ -49,10 +52,12 @@ class Table(DataSet):
         """Every column that has a name."""
         return [self._cells(place).alias(name) for place, name in enumerate(self._header) if name]
 
-    def gathered(self, positions: NDArray[Any], without: str) -> Table:
+    def gathered(self, positions: NDArray[Any], without: str, key: str = "") -> Table:
         header = [name if name != without else "" for name in self._header]
         rows = pl.Series(positions + 1) if self.rows is None else self.rows.gather(positions)
-        return Table(self.origin, header, lambda k: self._cells(k).gather(positions), rows, self.notation)
+        table = Table(self.origin, header, lambda k: self._cells(k).gather(positions), rows, self.notation)
+        table.key = key
+        return table
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:
@@ -66,7 +71,7 @@ class TableColumn(Column):
     in_table = True
 
     def __init__(self, name: str, cells: pl.Series, table: Table, span: Span | None) -> None:
-        self.name, self.origin, self.span = name, table.origin, span
+        self.name, self.origin, self.span, self.key = name, table.origin, span, table.key
         self._cells, self._table, self._notation = cells, table, table.notation or Notation()
         self.has_own_order = isinstance(cells.dtype, pl.Enum)
 
