@@ -5,6 +5,7 @@ import threading
 import warnings
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
@@ -62,6 +63,7 @@ class GroupFitter:
 
     def check(self, place: Place) -> None:
         """Reads the columns that the model needs, and refuses at once a run that cannot work."""
+        self._request = replace(self._request, optional=self._imputed())
         failures, sizes, plan = list[str](), self.split.sizes, self._request.plan
         probes: dict[int, memory.Kept] = {}  # The shapes for two numbers of rows, from which the rest follow.
         for group, size in enumerate(sizes.tolist()):
@@ -80,6 +82,17 @@ class GroupFitter:
         kept = {name: ((_total(probes, name, sizes),), float) for name in next(iter(probes.values()))}
         memory.refuse_too_many(kept, plan, copies=2)  # Combining takes a second copy.
         place.expect(plan.draws * memory.draw_size(kept, plan.chains))
+
+    def _imputed(self) -> frozenset[str]:
+        """The variables to keep that stand for missing cells, which a group without any lacks."""
+        wanted = {name for name in self._request.keep or () if name.endswith("_imputed")}
+        found = set[str]()
+        for group in range(len(self.split.labels)):
+            if found == wanted:
+                break
+            with suppress(BmodError):
+                found |= wanted & {each.name for each in self._subject(group)[0].compiled.outputs}
+        return frozenset(found)
 
     def __call__(self, groups: list[int]) -> list[Group]:
         return [self._fit(group) for group in groups]

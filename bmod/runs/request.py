@@ -26,6 +26,7 @@ class Request:
     engine: Engine
     init: InitSource | Points | None
     keep: tuple[str, ...] | None
+    optional: frozenset[str] = frozenset()  # Those of `keep` that only some groups of rows have.
 
     @staticmethod
     def of(
@@ -57,7 +58,7 @@ class Request:
         names = [each.name for each in outputs]
         variables = dict.fromkeys(map(variable_of, names))
         for name in self.keep or ():
-            if name not in variables and name not in names:
+            if name not in variables and name not in names and name not in self.optional:
                 raise unknown(f"there is no variable '{name}' to keep", name, "variables", variables)
         return [name for name in names if self.keep and {name, variable_of(name)}.isdisjoint(self.keep)]
 

@@ -52,11 +52,11 @@ def refuse_too_many(kept: Kept, plan: Plan, copies: int = 1) -> None:
     if size <= (room := room_for(copies * size) // copies):
         return
     sizes = {name: math.prod(shape) for name, (shape, _) in kept.items()}
-    largest = max(sizes, key=sizes.__getitem__)
+    largest, values = max(sizes.items(), key=lambda pair: pair[1], default=("", 0))
     remedies = ["take fewer draws"]
     if most := room // draw_size(kept, chains):
         remedies.insert(0, f"keep fewer draws with --thin {thin * -(-draws // most)}")
-    share = f" ('{largest}' has {sizes[largest]:,} values a draw)" * (sizes[largest] > _STATISTICS)
+    share = f" ('{largest}' has {values:,} values a draw)" * (values > _STATISTICS)
     raise OptionError(
         f"the draws do not fit in memory: {chains:,} chains of {draws:,} take {in_words(size)}, "
         f"and there is room for {in_words(room)}",

@@ -105,6 +105,17 @@ def test_a_group_without_parameters_joins_the_others(folder, backend, chains):
     assert (fit.run.chains, fit.run.markov) == (chains, backend == "nuts")
 
 
+def test_imputed_values_are_kept_though_some_groups_have_none(folder):
+    Path("m.bmod").write_text("data x, y\nx ~ normal(0, 9)\ns ~ normal(0, 1)\ny ~ normal(x + s / 99, 0.1)")
+    Path("m.csv").write_text("g,x,y\na,1,1\nb,1,1\nb,,7\nc,2,2\n")
+    fit = bmod.sample_by("m.bmod", "m.csv", "g", draws=50, keep="x_imputed", **QUIET)
+
+    assert {name: round(row["mean"]) for name, row in fit.summary().items()} == {"x_imputed[b,2]": 7}
+    assert not fit.run.failed
+    with pytest.raises(bmod.BmodError, match="no variable 'z_imputed'"):
+        bmod.sample_by("m.bmod", "m.csv", "g", keep="z_imputed", **QUIET)
+
+
 def test_the_group_is_the_first_index_of_a_tuple(folder):
     Path("m.stan").write_text(
         """data { int N; vector[N] y; }
