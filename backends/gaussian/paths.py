@@ -22,7 +22,7 @@ _MOST_STEPS = 1000
 _SPACING = 1.3  # The ratio of the step numbers of two points in a row that are tried.
 _DRAWS_TO_CHOOSE = 16
 _MOST_MATCHINGS = 20
-_NOTABLE_SHARE, _SEVERE_SHARE = 0.01, 0.1  # Of the mass, in a region that an approximation leaves out.
+NOTABLE_SHARE, SEVERE_SHARE = 0.01, 0.1  # Of the mass, in a region that an approximation leaves out.
 
 
 class Found(NamedTuple):
@@ -48,12 +48,12 @@ def missed_regions(found: list[Found]) -> Iterator[Doubt]:
     for each in found:
         if all(_are_apart(each.normal, region.normal) for region in regions):
             regions.append(each)
-    if (share := 1 - shares(regions)[0]) > _NOTABLE_SHARE:
+    if (share := 1 - shares(regions)[0]) > NOTABLE_SHARE:
         yield Doubt(
             f"Other starting points led to a separate region, with roughly {share:.0%} of the mass, which "
             "one normal distribution leaves out. Use --backend pathfinder or mh, or constrain the "
             "parameters so that only one mode remains.",
-            severe=share > _SEVERE_SHARE,
+            severe=share > SEVERE_SHARE,
         )
 
 

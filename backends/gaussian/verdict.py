@@ -15,6 +15,8 @@ from bmod.plugins.starts import starting_point
 from .density import Density
 from .importance import smoothed_weights, systematic
 from .normal import Normal
+from .outskirts import mass_beyond
+from .paths import NOTABLE_SHARE, SEVERE_SHARE
 
 GOOD_K_HAT, WORST_K_HAT = 0.5, 0.7
 LEAST_EFFECTIVE = 100
@@ -35,6 +37,7 @@ class Closeness:
     drift: float  # The most that weighting moves a mean or a standard deviation.
     resampled: bool
     rejected: Doubt | None
+    beyond: float = 0.0  # The share of the mass that lies too far out for the weights to show it.
 
     @property
     def tail(self) -> float:
@@ -44,6 +47,12 @@ class Closeness:
     def doubts(self) -> Iterator[Doubt]:
         if self.rejected:
             yield self.rejected
+        if self.beyond > NOTABLE_SHARE:
+            yield Doubt(
+                f"Roughly {self.beyond:.0%} of the mass lies far outside the approximation, as in a heavy tail "
+                "or around a spike. Use --backend nuts or mh.",
+                severe=self.beyond > SEVERE_SHARE,
+            )
         k_hat = f"Pareto k-hat is {self.k_hat:.2f}"
         if self.tail > WORST_K_HAT:
             yield Doubt(f"The approximation is not close: {k_hat}, above {WORST_K_HAT}. {_REMEDY}", True)
@@ -96,7 +105,8 @@ def draw_and_weigh(
         points[members == member] = normals[member].colour(points[members == member])
 
     weighed = points[:most_weighed]
-    values = Density(target.native(gradient=False)).values(weighed)
+    density = Density(target.native(gradient=False))
+    values = density.values(weighed)
     proposal = reduce(np.logaddexp, (math.log(shares[k]) + normals[k].log_density(weighed) for k in used))
     accepted = np.isfinite(log_ratios := values - proposal)
     rejected = None if accepted.all() else _rejection(target, weighed[~accepted][0], 1 - accepted.mean())
@@ -111,7 +121,9 @@ def draw_and_weigh(
     if not resample:
         weights = np.concatenate([accepted, np.ones(pool - len(weighed))])
         weights[members >= own] *= 1e-9  # The wider copies serve only if the model rejects all other draws.
-    closeness = Closeness(k_hat, efficiency, effective, drift, resample, rejected)
+    with np.errstate(all="ignore"):
+        beyond = mass_beyond(density, normals, shares)
+    closeness = Closeness(k_hat, efficiency, effective, drift, resample, rejected, beyond)
     return points[systematic(weights, count, rng)], closeness
 
 

@@ -241,7 +241,8 @@ class Scope:
             raise CompileError(
                 f"'{text}' comes from a table with a row for each {key}, so a position in it is ambiguous",
                 first.span,
-                f"write '{text}[{key}[n]]' for row n; for label j, define 'own[{key}] = {text}' and take 'own[j]'",
+                f"write '{text}[{key}[n]]' for row n; "
+                f"for label j, define 'own[{key}] = {text}' and take 'own[j]'",
             )
         return self._at(node, operand)
 
@@ -267,7 +268,8 @@ class Scope:
 
     def _require_one_value_for_each(self, name: str, operand: Value, node: ast.Indexed) -> None:
         if self.inputs.label_axis(name, node.span).length == operand.axes[0].length:
-            return self._refuse_other_rows(name, node)
+            self._refuse_other_rows(name, node)
+            return
         if operand.column not in self.inputs.columns:
             text = node.operand.span.text
             hint = f"write '{text}' alone, or define it as '{text}[{name}] = ...'"
@@ -285,7 +287,8 @@ class Scope:
             raise CompileError(
                 f"'{text}' has an element for each row, so '{name}' may mean this row or another",
                 node.span,
-                f"for this row's own, write '{text}' alone; for the row with that number, '{text}[{name} + 0]'; "
+                f"for this row's own, write '{text}' alone; "
+                f"for the row with that number, '{text}[{name} + 0]'; "
                 f"or label the rows, as in 'own[id] = {text}', and take 'own[{name}]'",
             )
 

@@ -1,6 +1,7 @@
 """advi, pathfinder and laplace, against posteriors that are known exactly."""
 
 import json
+import re
 from concurrent.futures import CancelledError
 
 import numpy as np
@@ -229,3 +230,12 @@ def test_the_command_shows_two_verdicts_and_nothing_about_chains(examples, folde
         json.loads(CliRunner().invoke(cli, [*arguments, "--json"]).stdout)["summary"]["mu"]["r_hat"] is None
     )
     assert len(bmod.open_fit("fit.nc").extras["elbo"]) > 1
+
+
+def test_a_spike_does_not_pass_for_the_slab_around_it():
+    fit = sample(
+        scalar("target += log_mix(0.7, normal_lpdf(x | 0, 0.01), normal_lpdf(x | 0, 10));"), "laplace"
+    )
+    assert fit["x"].std() < 0.02
+    found = re.search(r"Roughly (\d+)% of the mass lies far outside", " ".join(fit.verdict().split()))
+    assert 20 < int(found[1]) < 40

@@ -129,7 +129,7 @@ def test_a_table_of_groups_brings_the_key_for_the_next(groups, folder):
 def test_tables_whose_unused_identifiers_differ_are_not_paired_by_row(text, ids, folder):
     (folder / "y.csv").write_text("id,y\n1,5\n2,6\n3,7\n")
     (folder / "x.csv").write_text("ID,x\n" + "".join(f"{each},{each}\n" for each in ids.split()))
-    with pytest.raises(bmod.BmodError, match="are in different orders: row 2, column 'id' of y.csv"):
+    with pytest.raises(bmod.BmodError, match=r"are in different orders: row 2, column 'id' of y\.csv"):
         bmod.compile(text, ["y.csv", "x.csv"])
     (folder / "x.csv").write_text("id,x\n1,1\n2,2\n3,3\n")
     assert bmod.compile(text, ["y.csv", "x.csv"]).dim == 1
@@ -145,7 +145,8 @@ def test_series_in_different_orders_are_refused_but_a_lag_is_not():
 
 def test_the_column_of_a_group_is_read_in_the_row_itself():
     data = {"g": [2, 2, 1], "u": [20, 20, 10], "next": [2, 3, 2], "x": [1, 2, 4]}
-    text = "data g, u, next, x\nvector[2] a ~ normal(0, 1)\nfor (n in 1:3) a[g[n]] ~ normal(u[g[n]] + x[next[n]], 1)"
+    text = "data g, u, next, x\nvector[2] a ~ normal(0, 1)\n"
+    text += "for (n in 1:3) a[g[n]] ~ normal(u[g[n]] + x[next[n]], 1)"
     v, value = at_a_point(text, data)
     assert value == pytest.approx(normal(v["a"]) + normal(v["a"][[1, 1, 0]], [22, 24, 12]))
 

@@ -1,0 +1,45 @@
+"""Looks for mass far beyond an approximation's draws, such as the slab around a spike."""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from bmod.plugins import Array
+
+from .density import Density
+from .normal import Normal
+
+_NEAREST, _RATIO, _STEPS = 16.0, 4.0, 8  # Of the distances along a ray, in standard deviations.
+_FAINT = -25.0  # The log of a share of the peak density at which a ray ends.
+_MOST_PARAMETERS = 100
+
+
+def mass_beyond(density: Density, normals: Sequence[Normal], shares: Array) -> float:
+    """Roughly the largest share of the mass that lies far out along one parameter.
+
+    On a ray from the first normal, the other parameters follow that one as they do in the normal.
+    """
+    main = normals[0]
+    if not (main.is_proper and np.isfinite(peak := density.values(main.mean[None])[0])):
+        return 0.0
+    chosen = np.linspace(0, main.dim - 1, min(main.dim, _MOST_PARAMETERS)).astype(int)
+    rays = main.offset(main.pull((chosen[:, None] == np.arange(main.dim)) / main.sd))
+    rays = np.concatenate([rays, -rays])
+    masses, going = np.zeros(len(rays)), np.arange(len(rays))
+    for distance in _NEAREST * _RATIO ** np.arange(_STEPS):
+        points = main.mean + distance * rays[going]
+        falls = np.nan_to_num(density.values(points) - peak, nan=-np.inf)
+        covered = _mixture(normals, shares, points) - _mixture(normals, shares, main.mean)
+        width = distance * math.log(_RATIO) / math.sqrt(2 * math.pi)
+        masses[going] += np.exp(np.minimum(falls, 0)) * width * (falls > covered + math.log(10))
+        if not len(going := going[falls > _FAINT]):
+            break
+    most = float(masses.reshape(2, -1).sum(axis=0).max() * shares[0])
+    return most / (1 + most)
+
+
+def _mixture(normals: Sequence[Normal], shares: Array, points: Array) -> Array:
+    logs = (np.log(share) + each.log_density(points) for each, share in zip(normals, shares, strict=True))
+    return reduce(np.logaddexp, logs)
