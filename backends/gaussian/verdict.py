@@ -49,8 +49,8 @@ class Closeness:
             yield self.rejected
         if self.beyond > NOTABLE_SHARE:
             yield Doubt(
-                f"Roughly {self.beyond:.0%} of the mass lies far outside the approximation, as in a heavy tail "
-                "or around a spike. Use --backend nuts or mh.",
+                f"Roughly {self.beyond:.0%} of the mass lies far outside the approximation, as in a heavy "
+                "tail or around a spike. Use --backend nuts or mh.",
                 severe=self.beyond > SEVERE_SHARE,
             )
         k_hat = f"Pareto k-hat is {self.k_hat:.2f}"

@@ -44,15 +44,16 @@ class Gaps:
         """For one element of an outcome: 0 if it is observed, or else its position among the missing."""
         inputs, span = self._inputs, outcome.span
         spellings = (name, inputs.namer[f"{name}_index"])
-        cells = {
+        picks = [
             node.indices[0]
             for node in walk(outcome.node)
             if isinstance(node, ast.Indexed)
             and isinstance(node.indices[0], ast.Expression)
             and isinstance(node.operand, Variable)
             and node.operand.text in spellings
-        }
-        if len(cells) != 1:
+        ]
+        uses = [each for each in walk(outcome.node) if isinstance(each, Variable) and each.text in spellings]
+        if len(cells := set(picks)) != 1 or len(uses) > len(picks):
             self._refuse(name, f"'{span.text}' mixes its rows, so one of them cannot be left out")
         gaps = inputs.missing(name)
         slots = inputs.add(f"{name}_gap", np.cumsum(gaps) * gaps, inputs.axes(name), span, Recipe("gaps"))

@@ -142,7 +142,16 @@ class Outline:
 
     def is_repeatable(self, name: str) -> bool:
         """Whether a derived quantity may be replaced by its definition."""
-        return bool(self.definition(name)) and not is_random(*self.writers[name])
+        if not self.definition(name) or is_random(*self.writers[name]):
+            return False
+        changing = (
+            self.writers[each] for each in names(*self.writers[name]) if self.writers.get(each, ())[1:]
+        )
+        return not any(name in self._names_between(steps[0], steps[-1]) for steps in changing)
+
+    def _names_between(self, first: ast.Statement, last: ast.Statement) -> set[str]:
+        start, end = (k for k, step in enumerate(self.steps) if step is first or step is last)
+        return names(*self.steps[start : end + 1])
 
     def _take(self, node: ast.Statement) -> None:
         match node:

@@ -221,3 +221,20 @@ def test_a_reopened_fit_counts_the_missing_cells():
     model = bmod.compile("data y\na ~ normal(0, 1)\ny ~ normal(a, 1)", "d.csv")
     path = model.sample("mh", chains=1, draws=50, seed=1, progress=False).save()
     assert "'y' is missing in 1 of 4 rows" in bmod.open_fit(path).verdict()
+
+
+@pytest.mark.parametrize(("unknown", "factor"), [("", "x"), ("z[row] ~ bernoulli(1)", "x * z")])
+def test_a_quantity_keeps_its_value_when_an_ingredient_changes_later(unknown, factor):
+    text = f"data x, y\na ~ normal(0, 1)\n{unknown}\nb = a\nmu = b * {factor}\nb = 2 * a\ny ~ normal(mu, 1)"
+    if unknown:
+        with pytest.raises(bmod.BmodError, match="cannot be summed out through 'mu'"):
+            at_a_point(text)
+    else:
+        v, value = at_a_point(text)
+        assert value == pytest.approx(normal(v["a"]) + normal(Y, v["a"] * np.array([1, 2, -3, 4])))
+
+
+def test_what_stands_in_for_a_missing_cell_is_not_summed():
+    with pytest.raises(bmod.BmodError, match="row 3, column 'y'") as caught:
+        bmod.compile("data real<upper=9> y\na ~ normal(0, 1)\ny / sum(y) ~ normal(a, 1)", "d.csv")
+    assert "mixes its rows" in caught.value.hint
