@@ -77,6 +77,7 @@ INPUTS = {
     "parameters": (genes, (1000, 10_000, 100_000)),
     "lines": (stages, (50, 500, 5000)),
 }
+NEEDED = ("load", "nuts", "save")  # By the other steps.
 BACKENDS = ("hmc", "mh", "advi", "pathfinder", "laplace", "ensemble")
 COMMANDS = {
     "check": "model.bmod",
@@ -153,8 +154,8 @@ def column(name, size, only, limit):
         Path("model.bmod").write_text(source)
         table.write_csv("model.csv")
         for title, step in steps():
-            if not only or title in ("load", "nuts", "save", *only):
-                times[title] = timed(step, limit)
+            if not only or title in (*NEEDED, *only):
+                times[title] = timed(step, limit * (10 if title in NEEDED else 1))
                 print(f"{size:,} {name}, {title}: {times[title]}", file=sys.stderr)
     return times
 
@@ -168,9 +169,8 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGALRM, stop)
-    column(
-        "labels", 5, arguments.steps or [title for title, _ in steps() if " " not in title], 600
-    )  # Imports.
+    calls = [title for title, _ in steps() if " " not in title]
+    column("labels", 5, arguments.steps or calls, 600)  # Imports, and compiles the samplers.
     columns = {
         f"{size:,} {name}": column(name, size, arguments.steps, arguments.limit)
         for name in arguments.inputs

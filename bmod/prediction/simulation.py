@@ -54,7 +54,9 @@ def simulate(model: KeptModel, draws: int, seed: int | None) -> Simulation:
     _refuse_recoded(drawable := model.drawable)
     evaluation, likelihood = drawable.observations.prior(drawable.arrays), drawable.observations.likelihood
     refuse_too_large(draws, evaluation.width)
-    arrays = evaluation.run(draws, {}, np.random.default_rng(seed), retry=True)
+    arrays = evaluation.run(
+        draws, {}, np.random.default_rng(seed), is_large=evaluation.is_large(draws), retry=True
+    )
     nodes = likelihood.program.parameters + likelihood.program.transformed_parameters
     symbols = {node.symbol.name: node.symbol for node in nodes if isinstance(node, typed.Declaration)}
     blocks = {name: str(symbol.origin) for name, symbol in symbols.items()}

@@ -101,10 +101,10 @@ class Evaluation:
             return routine.call(context.address, reach.ctypes.data, *(each.ctypes.data for each in arrays))
 
         def work() -> int:
-            routine, failures = self._routine(is_large and not retry), 0
+            routine, failures = self._routine(is_large), 0
             while (status := call(routine)) > 0 and retry and failures < _MOST_TRIES * (reach[0] + 5):
                 failures += 1
-            if status and is_large and not retry:  # Only the plain code can word a fault.
+            if status and is_large:  # Only the plain code can word a fault.
                 return call(self._routine(False)) or status
             return status
 
