@@ -42,4 +42,4 @@ def mass_beyond(density: Density, normals: Sequence[Normal], shares: Array) -> f
 
 def _mixture(normals: Sequence[Normal], shares: Array, points: Array) -> Array:
     logs = (np.log(share) + each.log_density(points) for each, share in zip(normals, shares, strict=True))
-    return reduce(np.logaddexp, logs)
+    return np.asarray(reduce(np.logaddexp, logs))
