@@ -1,5 +1,7 @@
 """What `fit.predict` returns."""
 
+from __future__ import annotations  # `inspect.signature` would evaluate names that only mypy imports.
+
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property

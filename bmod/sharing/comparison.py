@@ -1,5 +1,7 @@
 """Ranking fits by how well each would predict a row that it had not seen: PSIS-LOO."""
 
+from __future__ import annotations  # `inspect.signature` would evaluate names that only mypy imports.
+
 import math
 import warnings
 from collections import Counter

@@ -1,5 +1,7 @@
 """What a calibration found: its ranks, the verdict on them, and their plot."""
 
+from __future__ import annotations  # `inspect.signature` would evaluate names that only mypy imports.
+
 import math
 from collections.abc import Mapping
 from functools import partial

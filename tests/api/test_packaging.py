@@ -3,7 +3,10 @@ import tomllib
 from pathlib import Path
 
 import bmod
+from bmod.prediction import Predictions
 from bmod.results import Summary
+from bmod.sharing.comparison import Comparison
+from bmod.sharing.ranks import Calibration
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -30,7 +33,7 @@ def test_every_public_name_exists():
 
 def test_every_public_function_has_a_signature_for_editors_and_notebooks():
     public = [getattr(bmod, name) for name in bmod.__all__]
-    classes = [bmod.Fit, bmod.Model, Summary]
+    classes = [bmod.Fit, bmod.Model, Summary, Predictions, Comparison, Calibration]
     methods = [each for kind in classes for name, each in vars(kind).items() if not name.startswith("_")]
     for function in filter(inspect.isfunction, [*public, *methods]):
         assert inspect.signature(function).return_annotation is not inspect.Signature.empty
