@@ -74,6 +74,23 @@ class Dependence:
             self._visit(tuple(each for each in parts(node) if isinstance(each, typed.Statement)), inputs)
 
 
+class Contents:
+    """Finds the part of a long body that a slice can come from, without going through the rest."""
+
+    def __init__(self, body: Body) -> None:
+        self._body, self._places = body, defaultdict[typed.Symbol | int, set[int]](set)
+        for place, statement in enumerate(body):
+            for node in (each for each in walk([statement]) if isinstance(each, typed.Statement)):
+                self._places[id(node)].add(place)
+                if symbol := written(node):
+                    self._places[symbol].add(place)
+
+    def around(self, symbols: Iterable[typed.Symbol], statements: Iterable[typed.Statement]) -> Body:
+        """The outermost statements that set one of the `symbols`, or hold one of the `statements`."""
+        keys: list[typed.Symbol | int] = [*symbols, *map(id, statements)]
+        return tuple(self._body[k] for k in sorted({k for key in keys for k in self._places.get(key, ())}))
+
+
 def sliced(body: Body, symbols: Set[typed.Symbol], instead: Callable[[typed.Statement], Body]) -> Body:
     """The statements that set `symbols`, and what `instead` gives for others, in their loops and branches."""
 

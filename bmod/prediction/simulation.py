@@ -54,7 +54,7 @@ def simulate(model: KeptModel, draws: int, seed: int | None) -> Simulation:
     _refuse_recoded(drawable := model.drawable)
     evaluation, likelihood = drawable.observations.prior(drawable.arrays), drawable.observations.likelihood
     refuse_too_large(draws, evaluation.width)
-    arrays = evaluation.run(
+    arrays: dict[str, NDArray[Any]] = evaluation.run(
         draws, {}, np.random.default_rng(seed), is_large=evaluation.is_large(draws), retry=True
     )
     nodes = likelihood.program.parameters + likelihood.program.transformed_parameters

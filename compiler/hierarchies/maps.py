@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..checking import typed
-from ..dependence import Body, calling, sliced
+from ..dependence import Body, Contents, calling, sliced
 from ..ir import Buffer, Const, Expr, allocate, cell, lift, log, loop, loops, sqrt
 from ..ir import statements as ir
 from ..ir.builder import building
@@ -40,10 +40,15 @@ class Maps:
         shapes: Mapping[str, tuple[int, ...]],
     ) -> None:
         self._program, self._data = program, data
+        self._contents = Contents(program.transformed_parameters + program.model)
         sizes = {node.symbol: tuple(map(lift, shapes[node.symbol.name])) for node in program.parameters}
         with building():
             placed, dim = laid_out_parameters(program.parameters, sizes)
         self._constraints = {constraint.node.symbol: constraint for constraint, _ in placed}
+        self._shaped = {  # For a parameter of which only the shape is read.
+            symbol: laid_out(symbol.type, constraint.shape, lambda _: Const(0.0))
+            for symbol, constraint in self._constraints.items()
+        }
         self._starts = {constraint.node.symbol: int(start.low) for constraint, start in placed}
         self.dim = int(dim.low)
         self._layers: dict[Layer, range] = {}  # Each with its elements among all the recentred ones.
@@ -69,8 +74,9 @@ class Maps:
                 out.add(value, row * self.count + first + k)
 
         with building() as block:
+            free = self._views(x)
             for layer, elements in self._layers.items():
-                self._run(layer, self._views(x), partial(note, elements.start))
+                self._run(layer, free, partial(note, elements.start))
         return tuple(block)
 
     def to_model(self, y: Buffer, log_jacobian: Buffer, take: Callable[[Expr, Expr], None]) -> ir.Block:
@@ -126,13 +132,10 @@ class Maps:
     def _run(self, layer: Layer, free: Mapping[typed.Symbol, Free], visit: Visit) -> None:
         """Runs as much of the model as the layer's priors need, with `visit` in place of each."""
         needs = set().union(*(prior.needs for prior in layer.priors))
-        scope = Scope(dict(self._data), ignored := cell(0.0), ignored)
+        scope = Scope({**self._data, **self._shaped}, ignored := cell(0.0), ignored)
         for symbol, constraint in self._constraints.items():
-            scope.values[symbol] = (
-                constraint.constrain(free[symbol], scope)
-                if symbol in needs
-                else laid_out(symbol.type, constraint.shape, free[symbol])  # For its shape.
-            )
+            if symbol in needs:
+                scope.values[symbol] = constraint.constrain(free[symbol], scope)
 
         def instead(node: typed.Statement) -> Body:
             own = (prior for prior in layer.priors if prior.statement is node)
@@ -140,7 +143,8 @@ class Maps:
                 calling(partial(_visit, each, scope, free[layer.symbol], visit), node) for each in own
             )
 
-        execute(sliced(self._program.transformed_parameters + self._program.model, needs, instead), scope)
+        body = self._contents.around(needs, (prior.statement for prior in layer.priors))
+        execute(sliced(body, needs, instead), scope)
 
 
 def _element(vector: Buffer, start: int, k: Expr) -> Expr:

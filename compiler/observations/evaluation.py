@@ -52,6 +52,11 @@ class Evaluation:
         exports = [name for name in _uses(self._early + self._late, sizes) if name not in later]
         known = defined(once) | inputs.keys()
         exports = [name for name in exports if name in known]
+        by_draw = self.given.values() if self._is_pooled else self._arguments
+        self._every = {each: Buffer(each.name, float, (Const(2**31), *each.shape)) for each in by_draw}
+        # They are inputs, since a C function cannot be called with thousands of arguments.
+        self._lent = [self._every.get(each, each) for each in self._arguments]
+        inputs = {**inputs, **dict.fromkeys(self._lent, ())}
         self._prepared = Prepared(pipeline.plain(once), inputs, exports, host(), np.random.default_rng(seed))
         self._routine = cache(self._compile)
 
@@ -94,11 +99,12 @@ class Evaluation:
             for name, each in self._results.items()
         }
         arrays = [*(given[name] for name in self.given), *results.values()]
-        context, reach = self._prepared.context(own), np.array([0, count], np.int64)
+        context = self._prepared.context(own, dict(zip(self._lent, arrays, strict=True)))
+        reach = np.array([0, count], np.int64)
         context.use_random(rng)
 
         def call(routine: Routine) -> int:
-            return routine.call(context.address, reach.ctypes.data, *(each.ctypes.data for each in arrays))
+            return routine.call(context.address, reach.ctypes.data)
 
         def work() -> int:
             routine, failures = self._routine(is_large), 0
@@ -126,8 +132,6 @@ class Evaluation:
         else:
             late = pipeline.plain(drop_explanations(late, values_too=False))
         reach = Buffer("reach", int, (Const(2),))  # The draw to start at, and then how far it got; the end.
-        by_draw = self.given.values() if self._is_pooled else self._arguments
-        every = {each: Buffer(each.name, float, (Const(2**31), *each.shape)) for each in by_draw}
         with building() as body:
             emit(*pipeline.plain(self._early))
             first = reach[0]
@@ -135,14 +139,13 @@ class Evaluation:
                 reach[0] = draw = first + k
 
                 def of_draw(statement: ir.Statement, draw: Expr = draw) -> ir.Block:
-                    if isinstance(statement, ir.Load | ir.Write) and statement.buffer in every:
+                    if isinstance(statement, ir.Load | ir.Write) and statement.buffer in self._every:
                         index = (draw, *statement.index)
-                        return (replace(statement, buffer=every[statement.buffer], index=index),)
+                        return (replace(statement, buffer=self._every[statement.buffer], index=index),)
                     return (statement,)
 
                 emit(*ir.rewrite(of_draw, late))
-        arguments = (reach, *(every.get(each, each) for each in self._arguments))
-        return self._prepared.compile(arguments, tuple(body), optimise)
+        return self._prepared.compile([reach], tuple(body), optimise)
 
 
 def _filled(shape: tuple[int, ...], fill: float) -> NDArray[np.float64]:

@@ -125,7 +125,8 @@ class Measuring:
         elif self.series:
             self.series.run(outcome.sites, visit)
         else:
-            runner.run(outcome.sites, visit, outcome.uncensored(runner.likelihood.body))
+            body = runner.likelihood.body_for([site.term for site in outcome.sites])
+            runner.run(outcome.sites, visit, outcome.uncensored(body))
         message = f"an element of '{outcome.name}' has {{}} distributions; to be drawn it needs just one"
         for index in counts.indices():
             require(

@@ -1,13 +1,13 @@
 """Sorts the terms of the log density into priors, the likelihood of each outcome, and the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from bmod.grammar.errors import CompileError
 
 from ..checking import typed
 from ..checking.traversal import called_name, operands, walk
-from ..dependence import Body, Dependence, indices, rewritten, variable_of
+from ..dependence import Body, Contents, Dependence, indices, rewritten, variable_of
 from .terms import Call, Site, Term, bare, find_terms, site_of
 
 _AS_A_DISTRIBUTION = "write it as 'y ~ family(...)' or 'target += family_lpdf(y | ...)', of the data itself"
@@ -63,6 +63,7 @@ class Likelihood:
     def __init__(self, program: typed.Program) -> None:
         self.program, self.dependence = program, Dependence(program)
         self.body = program.transformed_parameters + program.model
+        self._contents = Contents(self.body)
         self.priors: dict[typed.Symbol, list[Site]] = {node.symbol: [] for node in program.parameters}
         self.outcomes: dict[str, Outcome] = {}
         self.others: list[Term] = []  # They involve parameters, but are no prior, and touch no outcome.
@@ -103,6 +104,10 @@ class Likelihood:
     def behind(self, terms: Iterable[Term]) -> set[typed.Symbol]:
         """Those, and all that decide their values."""
         return self.dependence.behind(symbol for term in terms for symbol in self.inputs(term))
+
+    def body_for(self, terms: Collection[Term]) -> Body:
+        """The outermost statements that have the terms, or set a variable behind them."""
+        return self._contents.around(self.behind(terms), (term.statement for term in terms))
 
     def follows(self, site: Site, subject: typed.Symbol) -> bool:
         """Whether the arguments of a density depend on elements of `subject`, beyond its statistics."""

@@ -40,7 +40,7 @@ class Runner:
         """As much of the model as the sites need, with a visit in place of the term of each."""
         scope = self.scope()
         visits = {site.term: partial(visit, site, scope) for site in sites}
-        execute(self.sliced(body or self.likelihood.body, visits), scope)
+        execute(self.sliced(body or self.likelihood.body_for(visits), visits), scope)
 
     def sliced(self, body: Body, visits: Visits) -> Body:
         def instead(node: typed.Statement) -> Body:
@@ -56,5 +56,5 @@ class Runner:
             is_it = isinstance(node, typed.For) and node.symbol is loop.symbol
             return (replace(loop, body=(calling(partial(visit, scope), loop),)) if is_it else node,)
 
-        body = self.sliced(self.likelihood.body, dict.fromkeys(terms, lambda: None))
+        body = self.sliced(self.likelihood.body_for(terms), dict.fromkeys(terms, lambda: None))
         execute(rewritten(body, emptied), scope)

@@ -49,6 +49,7 @@ class _Replay:
         self.buffers: dict[Buffer, Buffer] = {}
         # What elements are known to hold, by the old buffer. Inner mappings are replaced, never changed.
         self.memory: dict[Buffer, Mapping[Index, Expr]] = {}
+        self.before: dict[Buffer, Mapping[Index, Expr]] = {}  # Of those that the current block has changed.
         self.outer_count = 0.0  # The most iterations that the enclosing loop may have.
 
     def value(self, old: Expr) -> Expr:
@@ -69,13 +70,18 @@ class _Replay:
             self.statement(statement)
 
     def nested(self, block: ir.Block) -> None:
-        outer, self.memory = self.memory, dict(self.memory)
+        outer, self.before = self.before, {}
         self.block(block)
-        self.memory = outer
+        self.memory.update(self.before)
+        self.before = outer
+
+    def remember(self, buffer: Buffer, held: Mapping[Index, Expr]) -> None:
+        self.before.setdefault(buffer, self.memory.get(buffer, {}))
+        self.memory[buffer] = held
 
     def forget(self, statement: ir.Statement) -> None:
         for buffer in statement.all_writes:
-            self.memory.pop(buffer, None)
+            self.remember(buffer, {})
 
     def statement(self, statement: ir.Statement) -> None:
         match statement:
@@ -87,7 +93,7 @@ class _Replay:
                 self.write(buffer, self.all(index), self.value(value), isinstance(statement, ir.Accumulate))
             case ir.Allocate(buffer, fill):
                 self.buffers[buffer] = Buffer(buffer.name, buffer.kind, self.all(buffer.shape))
-                self.memory[buffer] = {} if fill is None or buffer.shape else {(): fill}
+                self.remember(buffer, {} if fill is None or buffer.shape else {(): fill})
                 emit(ir.Allocate(self.buffers[buffer], fill))
             case ir.Check(condition, fault, values):
                 self.builder.check(self.value(condition), fault, self.all(values))
@@ -127,7 +133,7 @@ class _Replay:
         known = self.memory.get(buffer, {})
         if index not in known:
             kept = known if len(known) < _MOST_REMEMBERED else {}
-            known = self.memory[buffer] = {**kept, index: self.builder.load(self.buffer(buffer), index)}
+            self.remember(buffer, known := {**kept, index: self.builder.load(self.buffer(buffer), index)})
         return known[index]
 
     def write(self, buffer: Buffer, index: Index, value: Expr, adding: bool) -> None:
@@ -135,11 +141,11 @@ class _Replay:
         others = {at: held for at, held in known.items() if not _may_alias(at, index)}
         if adding and index not in known:
             self.builder.accumulate(self.buffer(buffer), index, value)
-            self.memory[buffer] = others
+            self.remember(buffer, others)
             return
         value = known[index] + value if adding else value
         self.builder.store(self.buffer(buffer), index, value)
-        self.memory[buffer] = {**(others if len(others) < _MOST_REMEMBERED else {}), index: value}
+        self.remember(buffer, {**(others if len(others) < _MOST_REMEMBERED else {}), index: value})
 
     def loop(self, old: ir.For) -> None:
         count = self.value(old.counter.count)

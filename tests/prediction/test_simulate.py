@@ -212,3 +212,9 @@ def test_draws_that_cannot_fit_in_memory_are_refused():
     model = bmod.compile("data y\nmu ~ normal(0, 1)\ny ~ normal(mu, 1)", {"y": np.linspace(0, 1, 100_000)})
     with pytest.raises(bmod.BmodError, match=r"of 100,001 values take 800,008\.0 GB, and there is room"):
         model.simulate(10**9)
+
+
+def test_more_variables_than_a_c_function_can_take():
+    declared = "".join(f"real<lower={k}, upper={k + 1}> p{k};" for k in range(1100))
+    simulated = bmod.compile(f"parameters {{ {declared} }}").simulate(5, seed=1)
+    assert all((np.floor(simulated[f"p{k}"]) == k).all() for k in range(1100))

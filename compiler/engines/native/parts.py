@@ -14,11 +14,13 @@ from .assembly import type_of
 if TYPE_CHECKING:
     from .emitter import Emitter
 
-_LONGEST_WHOLE, _LENGTH = 6000, 1000  # In statements, nested ones included.
+_LONGEST_WHOLE, _LENGTH = 6000, 250  # In statements, nested ones included.
+_LONGEST_RUN = 1500  # Without nested ones. Straight code is the slowest to compile.
 
 
 def is_too_long(block: ir.Block) -> bool:
-    return len(block) > 1 and sum(len(each.within) for each in block) > _LONGEST_WHOLE
+    nested = sum(len(each.within) for each in block)
+    return len(block) > _LONGEST_RUN or (len(block) > 1 and nested > _LONGEST_WHOLE)
 
 
 def emit_block(emitter: Emitter, block: ir.Block) -> None:

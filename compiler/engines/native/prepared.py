@@ -84,9 +84,16 @@ class Prepared:
         )
         return array
 
-    def context(self, own: Mapping[Name, Any] | None = None) -> Context:
-        """`own` has other values for some inputs. Only this context sees them, and keeps them in `inputs`."""
-        shared = self._shared.copy() if own else self._shared
+    def context(
+        self, own: Mapping[Name, Any] | None = None, lent: Mapping[Buffer, NDArray[Any]] | None = None
+    ) -> Context:
+        """`own` has other values for some inputs. Only this context sees them, and keeps them in `inputs`.
+
+        The same goes for the `lent` arrays, which it uses in place, and the caller must keep.
+        """
+        shared = self._shared.copy() if own or lent else self._shared
+        for buffer, array in (lent or {}).items():
+            shared[self._tables.slots[buffer]] = array.ctypes.data
         context = Context(self._tables, shared, self._limit)
         context.inputs = {name: self._bind(shared, name, value) for name, value in (own or {}).items()}
         return context
