@@ -182,6 +182,17 @@ def test_an_integrand_of_zero_keeps_its_gradient():
     assert model.value_and_grad(np.zeros(1))[1] == pytest.approx([np.sin(30) / 30])
 
 
+@pytest.mark.parametrize("centre", [100.0, 1000.0])
+def test_a_peak_far_from_the_limits_is_found(centre):
+    model = of_parameters(
+        "real f(real x, real xc, real a) { return x * exp(normal_lpdf(x | a, 1)); }",
+        1,
+        "integrate_1d_double_exponential(f, 0, positive_infinity(), p[1])",
+    )
+    value, gradient = model.value_and_grad(np.array([centre]))
+    assert (value, *gradient) == pytest.approx([centre, 1], rel=1e-5)
+
+
 def test_an_integrand_that_underflows_keeps_a_finite_gradient():
     model = of_parameters(
         "real f(real x, real xc, real a) { return exp(a * x - exp(a * x)); }",

@@ -32,6 +32,7 @@ from .tangents import Direction
 _REACH = 6  # Nodes lie up to this far from 0, which comes within 1e-275 of a limit.
 _INTERIOR = 2.5  # Beyond this, an integrand that overflows or meets its singularity is passed over.
 _FEWEST_LEVELS, _LEVELS_FOR_SLOPE, _MOST_LEVELS = 3, 6, 30
+_LEVELS_FOR_NOTHING = 11  # Where every node gives 0, a narrow peak may lie between them.
 _USUAL_TOLERANCE, _USUAL_LEVELS = 2.0**-26, 15
 
 
@@ -86,7 +87,8 @@ def _piece(system: System, a: Expr, b: Expr, relative: Expr, absolute: Expr, mos
         message = f"{site().function}: the estimated error is still {{}} after {{}} refinements"
         check(is_met[0] | (level[()] < most_levels), message, errors[0], level[()])
         # The derivative may be one with respect to data, so it has no right to a rejection.
-        is_done = is_met[0] & (level[()] >= select(is_met[1], _FEWEST_LEVELS, _LEVELS_FOR_SLOPE))
+        fewest = select(is_met[1], _FEWEST_LEVELS, _LEVELS_FOR_SLOPE)
+        is_done = is_met[0] & (level[()] >= select(norms[0] + norms[1] > 0, fewest, _LEVELS_FOR_NOTHING))
         going[()], level[()] = ~is_done & (level[()] < most_levels), level[()] + 1
     return result[()] * (2.0 * _REACH / nodes[()])
 
