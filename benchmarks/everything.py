@@ -1,7 +1,8 @@
 """Every Python call and every command, on inputs that grow tenfold in each of four directions.
 
 Each figure is wall seconds, with 4 chains of 250 draws. A call is timed after its imports; a command is
-a whole process. "-" is a step that bmod refuses for that model, and ">" one that was stopped. Unix only.
+a whole process. "-" is a step that bmod refuses for that model, and ">" one that was stopped. "slow" is one
+that was not run, since on the input before it took over a tenth of the limit. Unix only.
 """
 
 import argparse
@@ -147,16 +148,20 @@ def timed(step, limit):
     return f"{time.perf_counter() - began:.2f}"
 
 
-def column(name, size, only, limit):
+def column(name, size, only, limit, before):
     source, table = INPUTS[name][0](np.random.default_rng(size), size)
     times = {}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("model.bmod").write_text(source)
         table.write_csv("model.csv")
         for title, step in steps():
-            if not only or title in (*NEEDED, *only):
-                times[title] = timed(step, limit * (10 if title in NEEDED else 1))
-                print(f"{size:,} {name}, {title}: {times[title]}", file=sys.stderr)
+            if title in NEEDED:
+                times[title] = timed(step, 10 * limit)
+            elif not only or title in only:
+                earlier = before.get(title, "-")
+                is_slow = earlier == "slow" or (earlier != "-" and float(earlier.lstrip(">")) > limit / 10)
+                times[title] = "slow" if is_slow else timed(step, limit)
+            print(f"{size:,} {name}, {title}: {times.get(title, '')}", file=sys.stderr)
     return times
 
 
@@ -170,15 +175,15 @@ def main():
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGALRM, stop)
     calls = [title for title, _ in steps() if " " not in title]
-    column("labels", 5, arguments.steps or calls, 600)  # Imports, and compiles the samplers.
-    columns = {
-        f"{size:,} {name}": column(name, size, arguments.steps, arguments.limit)
-        for name in arguments.inputs
-        for size in (INPUTS[name][1][each] for each in arguments.sizes)
-    }
+    column("labels", 5, arguments.steps or calls, 600, {})  # Imports, and compiles the samplers.
+    columns = {}
+    for name in arguments.inputs:
+        times = {}
+        for size in (INPUTS[name][1][each] for each in arguments.sizes):
+            columns[f"{size:,} {name}"] = times = column(name, size, arguments.steps, arguments.limit, times)
     print("| Step |", " | ".join(columns), "|\n|---|" + "--:|" * len(columns))
-    for title in next(iter(columns.values())):
-        print(f"| `{title}` |", " | ".join(times[title] for times in columns.values()), "|")
+    for title in times:
+        print(f"| `{title}` |", " | ".join(each[title] for each in columns.values()), "|")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from .compounds import as_declared, with_leaves
 from .dataset import DataSet
 from .groups import Groups, by_group, read_groups
 from .matrix import MatrixColumn
-from .orders import refuse_other_orders
+from .orders import headers_of, refuse_other_orders
 from .sources import Data, Sources, find, merged
 from .usage import Grouping, Size, Usage
 
@@ -127,7 +127,7 @@ class _Binding:
         self.result = Bound({})
 
     def bound(self) -> Bound:
-        refuse_other_orders(self.sources, self._headers())
+        refuse_other_orders(self.sources, headers_of(self.symbols))
         keyed = []
         for grouping in self.usage.groupings:
             counted = all(self.find(size) for size in grouping.sizes if size in self.symbols)
@@ -153,11 +153,6 @@ class _Binding:
             if symbol.origin != "local" and any(axes := tuple(map(self.axes.get, self.usage.sizes(symbol)))):
                 self.result.axes[symbol.name] = axes
         return self.result
-
-    def _headers(self) -> set[str]:
-        """The names, and the first column of each matrix."""
-        matrices = [symbol.name for symbol in self.symbols if symbol.type.rank == 2]
-        return self.names | {name + first for name in matrices for first in ("1", "_1")}
 
     def _find(self, symbol: Symbol) -> dict[DataSet, Column]:
         # The size N is not the column n, even where the model has no use for that.

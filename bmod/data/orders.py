@@ -7,11 +7,18 @@ from itertools import combinations
 import numpy as np
 
 from bmod import BmodWarning
+from bmod.compiler.checking.typed import Symbol
 from bmod.grammar.errors import DataError
 
 from .column import Column
 from .dataset import DataSet
 from .sources import Sources
+
+
+def headers_of(symbols: Collection[Symbol]) -> set[str]:
+    """The names, and the first column of each matrix."""
+    firsts = {each.name + first for each in symbols if each.type.rank == 2 for first in ("1", "_1")}
+    return {each.name for each in symbols} | firsts
 
 
 def refuse_other_orders(sources: Sources, wanted: Collection[str]) -> None:

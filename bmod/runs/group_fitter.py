@@ -18,6 +18,7 @@ from bmod.analysis import analyse, elaborated, outline_of, restore
 from bmod.compiler.checking.typed import Program
 from bmod.data import Bound, Data, Sources, bind_program, joined
 from bmod.data.compounds import with_leaves
+from bmod.data.orders import headers_of, refuse_other_orders
 from bmod.data.splitting import Split
 from bmod.grammar.errors import BmodError
 from bmod.grammar.parser import is_short_form
@@ -52,7 +53,8 @@ class GroupFitter:
             sources = joined(sources, [by, *keys], [*map(outline.header, outline.data)])
         else:
             self._known = program = analyse(source, None, None).program  # Its warnings are no one group's.
-            sources = with_leaves(sources, [node.symbol for node in program.data])
+            sources = with_leaves(sources, symbols := [node.symbol for node in program.data])
+            refuse_other_orders(sources, {by, *headers_of(symbols)})
         self.split = Split(sources, by)
 
     def __getstate__(self) -> dict[str, Any]:

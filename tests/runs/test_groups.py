@@ -171,3 +171,11 @@ keeping.CHECKPOINT_SECONDS, groups._WORTH_PROCESSES, groups._SAVING_SHARE = 0, 1
     assert (process.returncode, "Traceback" in errors) == (130, False)
     assert "Saved the first 2 groups as a.nc" in errors
     assert "stopped after 2 of 12 groups" in bmod.open_fit("a.nc").warnings[0]
+
+
+def test_tables_in_different_orders_are_not_paired(folder):
+    Path("m.stan").write_text(MEAN.replace("real scale", "vector[N] scale"))
+    Path("y.csv").write_text("id,site,y\n1,a,1.5\n2,a,2.5\n3,b,0.5\n")
+    Path("scale.csv").write_text("id,scale\n3,1\n1,2\n2,3\n")
+    with pytest.raises(bmod.BmodError, match="are in different orders"):
+        bmod.sample_by("m.stan", ["y.csv", "scale.csv"], "site", **QUIET)
