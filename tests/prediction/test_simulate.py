@@ -214,6 +214,7 @@ def test_draws_that_cannot_fit_in_memory_are_refused():
         model.simulate(10**9)
 
 
+@pytest.mark.filterwarnings("ignore::bmod.BmodWarning")
 def test_more_variables_than_a_c_function_can_take():
     declared = "".join(f"real<lower={k}, upper={k + 1}> p{k};" for k in range(1100))
     simulated = bmod.compile(f"parameters {{ {declared} }}").simulate(5, seed=1)
