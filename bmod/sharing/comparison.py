@@ -229,7 +229,7 @@ def _doubts(name: str, fit: Fit, loo: Loo) -> Iterator[str]:
     if not fit.trustworthy:
         yield f"{name} is not to be trusted, and nor is its score. {fit.warnings[0]}"
     if worst := loo.unreliable:
-        rows = ", ".join(f"{loo.names[row]} ({loo.pareto_k[row]:.2f})" for row in worst[:_MOST_NAMED])
+        rows = ", ".join(f"{loo.name(row)} ({loo.pareto_k[row]:.2f})" for row in worst[:_MOST_NAMED])
         yield (
             f"{name}: Pareto k is above {loo.highest_k:.2f} for {len(worst):,} of {len(loo.elpd):,} rows, "
             f"most for {rows}. Such a row sways the fit so much that its score is probably too good. "

@@ -1,9 +1,9 @@
-"""Each row's density given all the others, by ArviZ's Pareto-smoothed importance sampling."""
+"""Each row's density given all the others, by Pareto-smoothed importance sampling."""
 
 import math
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bmod.elements import element_name, fitting
 from bmod.grammar.errors import BmodError
 from bmod.plugins import Array
+from bmod.plugins.pareto import SHORTEST_TAIL, smoothed_tails
 from bmod.results import Fit
 
 Mask = NDArray[np.bool_]
@@ -18,7 +19,8 @@ Mask = NDArray[np.bool_]
 _LEAST_DRAWS = 100
 _HIGHEST_K = 0.7
 _EVEN_WEIGHT = 1.5  # The most that a weight may be, relative to their mean, without being smoothed.
-_BLOCK = 64
+_LARGEST_SHARE = 0.1  # Of one draw in all the weight, where ties leave no tail to fit.
+_BLOCK = 256
 _MOST_AT_ONCE = 5 * 10**7  # Values of the log likelihood.
 
 
@@ -26,7 +28,7 @@ _MOST_AT_ONCE = 5 * 10**7  # Values of the log likelihood.
 class Loo:
     """Each array has the observed rows of one outcome after another."""
 
-    names: list[str]
+    parts: list[tuple[int, Callable[[int], str]]]  # Each outcome's number of rows, and how to name one.
     elpd: Array
     effective_parameters: Array
     pareto_k: Array  # NaN for a row that needed no smoothing.
@@ -37,7 +39,15 @@ class Loo:
         """`wanted` is like `is_scored`, and true for no other row."""
         kept = np.flatnonzero(wanted[self.is_scored])
         arrays = {name: getattr(self, name)[kept] for name in ("elpd", "effective_parameters", "pareto_k")}
-        return replace(self, names=[self.names[row] for row in kept], is_scored=wanted, **arrays)
+        return replace(self, is_scored=wanted, **arrays)
+
+    def name(self, row: int) -> str:
+        position = int(np.flatnonzero(self.is_scored)[row])
+        for count, name in self.parts:
+            if position < count:
+                return name(position)
+            position -= count
+        raise IndexError(row)
 
     @property
     def unreliable(self) -> list[int]:
@@ -52,54 +62,60 @@ def leave_one_out(fit: Fit, outcomes: list[str], are_saved: bool = False) -> Loo
         raise BmodError(f"it has {draws} draws, and PSIS-LOO needs at least {_LEAST_DRAWS}")
     sizes = [row.figures["ess_bulk"] for row in fit.summary().judged() if math.isfinite(row.ess)]
     efficiency = float(np.mean(sizes)) / draws if sizes else 1.0
-    names, figures, is_scored = [], [], []
-    for own, terms, is_observed in (block for each in outcomes for block in _blocks(fit, each, are_saved)):
-        is_scored.append(is_observed)
-        if not (finite := np.isfinite(terms).all(axis=1)).all():
-            raise BmodError(f"the log likelihood of {own[finite.argmin()]} is not finite in every draw")
-        names += own
-        figures.append(_figures(terms, efficiency))
-    if not names:
+    parts, figures, is_scored = [], [], []
+    for outcome in outcomes:
+        shape = (fit[outcome] if are_saved else fit.log_likelihood(draws=1)[outcome]).shape[2:]
+        axes = fitting((fit.axes if are_saved else fit.data_axes).get(outcome, ()), shape)
+        parts.append((math.prod(shape), name := partial(element_name, outcome, shape, axes=axes)))
+        for first, terms in _blocks(fit, outcome, shape, are_saved):
+            is_scored.append(is_observed := are_saved | ~np.isnan(terms[:, 0]))
+            if (faulty := is_observed & ~np.isfinite(terms).all(axis=1)).any():
+                row = name(first + int(faulty.argmax()))
+                raise BmodError(f"the log likelihood of {row} is not finite in every draw")
+            figures.append(_figures(terms[is_observed], efficiency))
+    if not any(map(np.any, is_scored)):
         raise BmodError("it has no observed row")
     elpd, parameters, pareto_k = np.hstack(figures)
     return Loo(
-        names, elpd, parameters, pareto_k, min(_HIGHEST_K, 1 - 1 / math.log10(draws)), np.hstack(is_scored)
+        parts, elpd, parameters, pareto_k, min(_HIGHEST_K, 1 - 1 / math.log10(draws)), np.hstack(is_scored)
     )
 
 
-def _blocks(fit: Fit, outcome: str, is_saved: bool) -> Iterator[tuple[list[str], Array, Mask]]:
-    """Of a few rows at a time, the observed ones: their names, terms as (row, draw), and places."""
-    whole = fit[outcome] if is_saved else fit.log_likelihood(draws=1)[outcome]
-    draws, shape = fit.run.chains * fit.run.draws, whole.shape[2:]
-    axes, width = (
-        fitting((fit.axes if is_saved else fit.data_axes).get(outcome, ()), shape),
-        math.prod(shape[1:]),
-    )
+def _blocks(fit: Fit, outcome: str, shape: tuple[int, ...], is_saved: bool) -> Iterator[tuple[int, Array]]:
+    """Of a few rows at a time, the place of the first, and their terms as (row, draw)."""
+    draws, width = fit.run.chains * fit.run.draws, math.prod(shape[1:])
     step = max(1, _MOST_AT_ONCE // max(1, draws * width))
     for start in range(0, shape[0] if shape else 1, step):
         part = slice(start, start + step)
-        terms = (whole[:, :, part] if is_saved else fit.log_likelihood(part)[outcome]).reshape(draws, -1)
+        terms = fit[outcome][:, :, part] if is_saved else fit.log_likelihood(part)[outcome]
+        terms = terms.reshape(draws, -1)
         for first in range(0, terms.shape[1], _BLOCK):
-            is_observed = is_saved | ~np.isnan(terms[0, first : first + _BLOCK])
-            rows = first + np.flatnonzero(is_observed)
-            names = [element_name(outcome, shape, start * width + row, axes) for row in rows.tolist()]
-            yield names, np.ascontiguousarray(terms[:, rows].T), is_observed
+            yield start * width + first, np.ascontiguousarray(terms[:, first : first + _BLOCK].T, float)
 
 
+@np.errstate(all="ignore")
 def _figures(terms: Array, efficiency: float) -> Array:
     """Each row's ELPD, effective parameters and Pareto k."""
-    elpd, pareto_k = -_log_mean_exp(-terms), np.full(len(terms), np.nan)
-    # Smoothing costs a millisecond a row. Nearly equal weights, as most rows of large data have, need none.
-    for row in np.flatnonzero(elpd - terms.min(axis=1) > math.log(_EVEN_WEIGHT)):
-        from arviz_stats.base import array_stats  # Deferred: it takes over a second.
+    draws, least = terms.shape[1], terms.min(axis=1)
+    weights = np.exp(least[:, np.newaxis] - terms)  # The largest is 1, and each times its density the same.
+    within = least + np.log((1 / weights).mean(axis=1))
+    if (overflowed := np.isinf(within)).any():
+        within[overflowed] = np.logaddexp.reduce(terms[overflowed], axis=1) - math.log(draws)
+    ratios, pareto_k = 1 / weights.mean(axis=1), np.full(len(terms), np.nan)
+    # Nearly equal weights, as most rows of large data have, need no smoothing.
+    if (uneven := ratios > _EVEN_WEIGHT).any():
+        ratios[uneven], pareto_k[uneven] = _smoothed(weights[uneven], efficiency)
+    elpd = least + np.log(ratios)
+    return np.array([elpd, within - elpd, pareto_k])
 
-        # It raises if the largest weights are all the same, and then they are bounded.
-        with suppress(ValueError), np.errstate(all="ignore"):
-            log_weights, pareto_k[row] = array_stats.psislw(terms[row], efficiency)
-            elpd[row] = _log_mean_exp(log_weights + terms[row]) + math.log(len(log_weights))
-    return np.array([elpd, _log_mean_exp(terms) - elpd, pareto_k])
 
-
-def _log_mean_exp(logs: Array) -> Array:
-    top = logs.max(axis=-1)
-    return np.asarray(top + np.log(np.exp(logs - top[..., np.newaxis]).mean(axis=-1)))
+def _smoothed(weights: Array, efficiency: float) -> tuple[Array, Array]:
+    """Each row's mean of 1 / weight under its smoothed weights, and its Pareto k."""
+    draws = weights.shape[1]
+    body = draws - max(SHORTEST_TAIL, int(min(draws / 5, 3 * math.sqrt(draws / efficiency))))
+    weights.partition(body - 1)
+    raw = np.sort(weights[:, body:])
+    tails, pareto_k = smoothed_tails(raw, weights[:, body - 1])
+    total = weights[:, :body].sum(axis=1) + tails.sum(axis=1)
+    pareto_k[np.isnan(pareto_k) & (1 / total > _LARGEST_SHARE)] = np.inf
+    return (body + np.where(tails == raw, 1, tails / raw).sum(axis=1)) / total, pareto_k

@@ -3,10 +3,11 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from scipy import stats
+from scipy import special, stats
 
 import bmod
 from bmod.cli import cli
+from bmod.sharing.loo import _figures
 
 RNG = np.random.default_rng(3)
 X = RNG.normal(size=30)
@@ -49,7 +50,7 @@ def test_the_rows_of_large_data_keep_their_places_across_batches(monkeypatch):
     rows = bmod.compare({"a": fit, "b": fit}).rows["a"]
     precision = 299 + 1 / 9
     exact = stats.norm.logpdf(y, (y.sum() - y) / precision, (1 + 1 / precision) ** 0.5)
-    assert rows.names == [f"y[{n}]" for n in range(1, 301)]
+    assert list(map(rows.name, range(300))) == [f"y[{n}]" for n in range(1, 301)]
     assert rows.elpd == pytest.approx(exact, rel=0.01)
     assert np.isfinite(rows.pareto_k[7]) and np.isnan(rows.pareto_k).sum() > 200
 
@@ -100,3 +101,22 @@ def test_one_outcome_of_several_can_be_chosen(fits):
     with pytest.raises(bmod.BmodError, match="--outcome"):
         bmod.compare(both)
     assert [score.difference for score in bmod.compare(both, "y").values()] == pytest.approx([0, 0], abs=0.6)
+
+
+def test_the_figures_are_those_of_arviz():
+    from arviz_stats.base import array_stats
+
+    widths = np.array([[0.5], [1], [2], [4]])
+    terms = stats.norm.logpdf(1, widths * np.random.default_rng(1).normal(size=(4, 4000)))
+    elpd, _, pareto_k = _figures(terms, efficiency=0.6)
+    log_weights, expected_k = array_stats.psislw(terms, 0.6)
+    assert pareto_k == pytest.approx(expected_k, rel=1e-8)
+    assert elpd == pytest.approx(special.logsumexp(log_weights + terms, axis=1), rel=1e-8)
+
+
+def test_a_row_is_unreliable_if_one_draw_has_all_its_weight_but_not_if_many_tie():
+    terms = np.array([-1000.0 * np.arange(400), np.r_[-9, np.zeros(399)], np.repeat([-3, 0], 200)])
+    elpd, parameters, pareto_k = _figures(terms, efficiency=1)
+    np.testing.assert_equal(pareto_k, [np.inf, np.inf, np.nan])
+    assert elpd == pytest.approx(-special.logsumexp(-terms, axis=1, b=1 / 400))
+    assert elpd + parameters == pytest.approx(special.logsumexp(terms, axis=1, b=1 / 400))
