@@ -1,8 +1,9 @@
 """Multivariate normal distributions: diagonal, dense, or diagonal with a few stretched axes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.random import Generator
@@ -132,3 +133,8 @@ def balanced_draws(rng: Generator, count: int, dim: int) -> Array:
     else:
         half /= np.sqrt(np.mean(half**2, axis=0))
     return np.concatenate([half, -half])
+
+
+def mixture_log_density(normals: Sequence[Normal], shares: Array, points: Array) -> Array:
+    logs = (np.log(share) + each.log_density(points) for each, share in zip(normals, shares, strict=True))
+    return np.asarray(reduce(np.logaddexp, logs))

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
 from bmod.plugins import Array
 
 from .density import Density
-from .normal import Normal
+from .normal import Normal, mixture_log_density
 
 _NEAREST, _RATIO, _STEPS = 16.0, 4.0, 8  # Of the distances along a ray, in standard deviations.
 _FAINT = -25.0  # The log of a share of the peak density at which a ray ends.
@@ -28,18 +27,14 @@ def mass_beyond(density: Density, normals: Sequence[Normal], shares: Array) -> f
     rays = main.offset(main.pull((chosen[:, None] == np.arange(main.dim)) / main.sd))
     rays = np.concatenate([rays, -rays])
     masses, going = np.zeros(len(rays)), np.arange(len(rays))
+    at_mean = mixture_log_density(normals, shares, main.mean)
     for distance in _NEAREST * _RATIO ** np.arange(_STEPS):
         points = main.mean + distance * rays[going]
         falls = np.nan_to_num(density.values(points) - peak, nan=-np.inf)
-        covered = _mixture(normals, shares, points) - _mixture(normals, shares, main.mean)
+        covered = mixture_log_density(normals, shares, points) - at_mean
         width = distance * math.log(_RATIO) / math.sqrt(2 * math.pi)
         masses[going] += np.exp(np.minimum(falls, 0)) * width * (falls > covered + math.log(10))
         if not len(going := going[falls > _FAINT]):
             break
     most = float(masses.reshape(2, -1).sum(axis=0).max() * shares[0])
     return most / (1 + most)
-
-
-def _mixture(normals: Sequence[Normal], shares: Array, points: Array) -> Array:
-    logs = (np.log(share) + each.log_density(points) for each, share in zip(normals, shares, strict=True))
-    return np.asarray(reduce(np.logaddexp, logs))

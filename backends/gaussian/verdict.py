@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from bmod.plugins.starts import starting_point
 
 from .density import Density
 from .importance import smoothed_weights, systematic
-from .normal import Normal
+from .normal import Normal, mixture_log_density
 from .outskirts import mass_beyond
 from .paths import NOTABLE_SHARE, SEVERE_SHARE
 
@@ -107,7 +106,7 @@ def draw_and_weigh(
     weighed = points[:most_weighed]
     density = Density(target.native(gradient=False))
     values = density.values(weighed)
-    proposal = reduce(np.logaddexp, (math.log(shares[k]) + normals[k].log_density(weighed) for k in used))
+    proposal = mixture_log_density([normals[k] for k in used], shares[used], weighed)
     accepted = np.isfinite(log_ratios := values - proposal)
     rejected = None if accepted.all() else _rejection(target, weighed[~accepted][0], 1 - accepted.mean())
     if not accepted.any():
