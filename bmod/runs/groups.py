@@ -81,7 +81,7 @@ def sample_by(
     with unwinding(), gathering.guarding():
         with display(gathering.progress, shown=progress) as refresh, ExitStack() as stack:
             if processes and not executor and threads > 1 and count >= _WORTH_PROCESSES:
-                from bmod.sampling.processes import local_workers
+                from .processes import local_workers
 
                 executor = stack.enter_context(local_workers(min(threads, count)))
             tasks = _tasks(fitter.split, batched=executor is not None)

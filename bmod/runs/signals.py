@@ -1,6 +1,7 @@
 """When the signals that end a run take effect. Only the main thread has any say in that."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -31,6 +32,19 @@ def undisturbed() -> Iterator[None]:
     finally:
         for number in waiting[:1]:
             signal.raise_signal(number)
+
+
+@contextmanager
+def unheard_by_children() -> Iterator[None]:
+    """A process that this thread starts has Ctrl-C blocked from its first instruction, if the system can."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

@@ -15,8 +15,8 @@ from running import NONE, assert_same_draws
 import bmod
 from bmod.cli import cli
 from bmod.plugins import Approximated, Backend, Batch
+from bmod.runs.processes import local_workers
 from bmod.sampling import spread
-from bmod.sampling.processes import local_workers
 
 SETTINGS = {"chains": 2, "draws": 60, "warmup": 70, "seed": 1, "progress": False}
 

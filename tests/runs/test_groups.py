@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from running import assert_same_draws, started, wait_for
 import bmod
 from bmod.cli import cli
 from bmod.compiler.engines.native.prepared import Prepared
+from bmod.runs.processes import local_workers
 
 MEAN = """
 data { int N; vector<lower=0>[N] y; real scale; }
@@ -179,3 +181,12 @@ def test_tables_in_different_orders_are_not_paired(folder):
     Path("scale.csv").write_text("id,scale\n3,1\n1,2\n2,3\n")
     with pytest.raises(bmod.BmodError, match="are in different orders"):
         bmod.sample_by("m.stan", ["y.csv", "scale.csv"], "site", **QUIET)
+
+
+def test_ctrl_c_does_not_reach_a_worker_that_is_still_starting():
+    with local_workers(1) as pool:
+        future = pool.submit(abs, -3)
+        for worker in pool._processes.values():
+            os.kill(worker.pid, signal.SIGINT)
+        assert future.result() == 3
+    assert signal.SIGINT not in signal.pthread_sigmask(signal.SIG_BLOCK, [])
