@@ -83,7 +83,7 @@ class GroupFitter:
             raise all_failed(self.split, failures[0])
         kept = {name: ((_total(probes, name, sizes),), float) for name in next(iter(probes.values()))}
         memory.refuse_too_many(kept, plan, copies=2)  # Combining takes a second copy.
-        place.expect(plan.draws * memory.draw_size(kept, plan.chains))
+        place.expect(plan.draws * memory.draw_size(kept, plan.chains), checkpoints=True)
 
     def _imputed(self) -> frozenset[str]:
         """The variables to keep that stand for missing cells, which a group without any lacks."""

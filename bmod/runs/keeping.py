@@ -30,8 +30,8 @@ class Keeper:
         self._whole_size = 0  # Of the file, without what has been added at its end.
         self._told: set[str] = set()
 
-    def expect(self, size: int) -> None:
-        self._place.expect(size)
+    def expect(self, size: int, checkpoints: bool) -> None:
+        self._place.expect(size, checkpoints)
 
     @contextmanager
     def guarding(self, unfinished: Callable[[Draws], Fit]) -> Iterator[None]:

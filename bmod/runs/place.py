@@ -49,9 +49,12 @@ class Place:
         """None unless there is one, and it is as this run left it."""
         return self._path if self._mark and _mark(self._path) == self._mark else None
 
-    def expect(self, size: int) -> None:
+    def expect(self, size: int, checkpoints: bool) -> None:
+        """The last checkpoint stays until the fit is whole. The file of a resumed run makes way for it."""
         if self.is_wanted:
-            check_writable(self.output, size=size)
+            freed = self._mark.size if self._mark else 0
+            copy = max(size - freed, 0) * checkpoints
+            check_writable(self.output, "the fit" + " and its checkpoint" * bool(copy), size + copy)
 
     @undisturbed()
     def write(self, fit: Fit) -> Path:

@@ -25,7 +25,7 @@ _MOST_WAITING = 256  # Threads that each wait for a chain on an executor, and so
 
 
 class Keeper(Protocol):
-    def expect(self, size: int) -> None:
+    def expect(self, size: int, checkpoints: bool) -> None:
         """Called before the run with the bytes that its draws will take. It may refuse them."""
 
     def watch(self, chains: Chains) -> None:
@@ -60,20 +60,20 @@ def run(
 
     workers = Workers(min(plan.chains, _MOST_WAITING if executor else threads), cancel)
 
-    def admit(planned: Plan) -> None:
+    def admit(planned: Plan, checkpoints: bool) -> None:
         memory.refuse_too_many(work.outputs.kept, planned)
         if keeper:
-            keeper.expect(planned.draws * memory.draw_size(work.outputs.kept, planned.chains))
+            keeper.expect(planned.draws * memory.draw_size(work.outputs.kept, planned.chains), checkpoints)
 
     def begin(workers: Workers) -> Draws:
         target.share_cores(workers.count)
         algorithm = work.backend.load(target, work.options) if target.dim else _Still(target)
         if isinstance(algorithm, Approximation):
-            admit(replace(plan, chains=1))
+            admit(replace(plan, chains=1), checkpoints=False)
             target.share_cores(1)
             return _approximate(algorithm, target, work.outputs, plan, tally)
         own = plan if target.dim else replace(plan, warmup=0)
-        admit(replace(own, draws=earlier.checkpoint.goal) if earlier else own)
+        admit(replace(own, draws=earlier.checkpoint.goal) if earlier else own, checkpoints=True)
         memory.refuse_long_warmup(own, target.dim)
         chains = Chains(work, algorithm, target, own, workers, tally, executor, resumable=bool(keeper))
         made.append(chains)

@@ -99,14 +99,15 @@ storage.store_unfinished = fill_disk_afterwards"""
 def test_a_run_that_the_disk_has_no_room_for_is_refused_before_it_samples(folder, monkeypatch, flags):
     Path("m.bmod").write_text("data y; m ~ normal(0, 1); y ~ normal(m, 1)")
     Path("m.csv").write_text("g,y\na,1\nb,2\n")
-    nearly_full = shutil.disk_usage(folder)._replace(free=10**6)
+    nearly_full = shutil.disk_usage(folder)._replace(free=6 * 10**6)
     monkeypatch.setattr("shutil.disk_usage", lambda _: nearly_full)
     line = f"sample m.bmod --seed 1 {flags} --draws"
 
     refused = CliRunner().invoke(cli, f"{line} 10000")
 
     assert refused.exit_code == 1
-    assert "it will take 4 MB, and the disk has 1 MB free" in refused.stderr
+    assert "the fit and its checkpoint" in refused.stderr  # The draws alone would have room.
+    assert re.search("it will take [78] MB, and the disk has 6 MB free", refused.stderr)
     assert sorted(path.name for path in folder.iterdir()) == ["m.bmod", "m.csv"]
     assert CliRunner().invoke(cli, f"{line} 1000").exit_code == 0
 

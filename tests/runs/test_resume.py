@@ -162,7 +162,7 @@ def test_a_large_checkpoint_grows_at_its_end_and_a_torn_record_costs_only_itself
     monkeypatch.setattr("bmod.runs.keeping.Keeper._rescue", lambda *_: None)  # As after kill -9.
     watch = bmod.runs.keeping.Keeper.watch
     monkeypatch.setattr("bmod.runs.keeping.Keeper.watch", lambda *_: None)
-    monkeypatch.setattr("bmod.runs.keeping.Keeper.expect", lambda keeper, _: watchers.append(keeper))
+    monkeypatch.setattr("bmod.runs.keeping.Keeper.expect", lambda keeper, *_: watchers.append(keeper))
     monkeypatch.setattr(chains.Chains, "begin", _noting(chains.Chains.begin, watchers))
 
     def watched(*arguments):
