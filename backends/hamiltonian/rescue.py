@@ -29,7 +29,7 @@ def standings_of(chains: list[Chain], count: int) -> list[Standing]:
     level = recent.mean(axis=1)
     climb = later.mean(axis=1) - earlier.mean(axis=1) - 2 * np.diff(later).std(axis=1)
     # The room that the draws fill, from each coordinate's spread with the others held still.
-    variances = np.maximum(np.array([chain.trace[:, -count:] for chain in chains]).var(axis=2), 1e-300)
+    variances = np.maximum([[each[-count:].var(axis=0) for each in chain.trace] for chain in chains], 1e-300)
     volume = np.log(np.fmin(variances[:, 0], 1 / variances[:, 1])).sum(axis=1) / 2
     figures = np.array([level, recent.std(axis=1), climb, level + volume])
     return [Standing(*own) for own in figures.T.tolist()]

@@ -109,9 +109,10 @@ class Chains:
             self._progress.advance(index, size)
 
         def piece(index: int, size: int) -> None:
+            began = time.monotonic()
             self._move(index, size, None)
-            if time.monotonic() - self._began > _UNRECORDED_SECONDS:
-                self._journal.note_stage((self._stage, n, index), self._chains[index])
+            if (now := time.monotonic()) - self._began > _UNRECORDED_SECONDS:
+                self._journal.note_stage((self._stage, n, index), self._chains[index], now - began)
 
         is_advance = step == self._sampler.advance
         if is_advance and self._recorded:

@@ -14,9 +14,13 @@ from bmod.grammar.errors import BmodError
 
 from .chain import Chain, Kept, Snapshot
 from .packing import unpack
+from .states import size_of
 
 _COST_SHARE = 0.02  # Of a chain's time, what its snapshots may take.
 _LONGEST_GAP_SECONDS = 10
+# Every snapshot of warm-up waits in memory and then stays in the file. So a large one must spare a resumed
+# run a second of work for each so many bytes: at the end of a stage, and within one.
+_SMALL_BYTES, _BYTES_AT_END, _BYTES_WITHIN = 2**20, 2**21, 2**18
 
 
 class CheckpointError(BmodError):
@@ -57,11 +61,18 @@ class Journal:
         self.chains: list[Snapshot] = []
         self._stages: dict[tuple[int, int, int], Snapshot] = {}
         self._due, self._lock = [0.0] * chains, threading.Lock()
+        self._unrecorded = [0.0] * chains  # The seconds of the current stage that a resumed run would repeat.
 
-    def note_stage(self, key: tuple[int, int, int], chain: Chain) -> None:
+    def note_stage(self, key: tuple[int, int, int], chain: Chain, seconds: float) -> None:
+        """The chain has just spent `seconds` more on this stage."""
+        if not self._enabled:
+            return
         _, length, index = key
-        if snapshot := self._snapshot(index, chain, chain.done == length):
+        is_last, seconds = chain.done == length, self._unrecorded[index] + seconds
+        worth = _SMALL_BYTES + seconds * (_BYTES_AT_END if is_last else _BYTES_WITHIN)
+        if snapshot := size_of(chain.state) <= worth and self._snapshot(index, chain, is_last):
             self.keep_stages([(key, snapshot)])
+        self._unrecorded[index] = 0.0 if snapshot or is_last else seconds
 
     def keep_stages(self, stages: Iterable[tuple[tuple[int, int, int], Snapshot]]) -> None:
         with self._lock:

@@ -33,6 +33,14 @@ def freeze(state: object) -> Frozen:
         raise StateError("a container that holds itself") from None
 
 
+def size_of(state: object) -> int:
+    """The bytes of the arrays that `freeze` would copy."""
+    try:
+        return sum(node.nbytes for node in _nodes(state) if isinstance(node, np.ndarray))
+    except StateError, RecursionError:
+        return 0
+
+
 def thaw(frozen: Frozen, like: object) -> Any:
     """A new state, made of the same kinds of container and record as `like`."""
     classes: dict[str, Any] = {kind.__name__: kind for kind in (dict, list, tuple, SimpleNamespace)}
