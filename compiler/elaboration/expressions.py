@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,12 +14,13 @@ from ..checking import messages
 from ..checking.declarations import value_type
 from ..checking.names import CONDITIONED, DENSITIES, normalised
 from ..types import FUNCTION, INT, REAL, Type
-from .groups import for_each_label, is_of_groups, require_constant
+from . import totals
+from .groups import for_each_label, is_of_groups, only_label_of, require_constant
 from .indexing import Index, Range, check_count, index
 from .inputs import Inputs, listed
 from .operations import Operations
 from .outline import OF_A_COLUMN, ROW
-from .trees import SIZES, is_statistic, root_name
+from .trees import SIZES, is_statistic, names, root_name, walk
 from .values import Axes, Axis, Value, count, counted, integer, measured, pick, variable
 
 
@@ -28,6 +30,7 @@ class Scope:
     outer: Callable[[ast.Name], Value] | None  # The program's own variables, which a function cannot see.
     locals: Mapping[str, Value] = field(default_factory=dict)
     row: tuple[Axis, Value] | None = None  # Under a condition on a column, statements are for one row.
+    shared: frozenset[str] = frozenset()  # Under it, the locals from before it.
     labelled: dict[tuple[str, int], Axis] = field(default_factory=dict)  # Axes that get labels by their use.
 
     @property
@@ -45,6 +48,8 @@ class Scope:
         return counter, self.with_local(name, counter)
 
     def in_row(self, value: Value) -> Value:
+        if self.row and value.total and value.total.axis == self.row[0]:
+            value = totals.apart(value)
         return pick(value, self.row[1]) if self.row and value.axes[:1] == self.row[:1] else value
 
     def column(self, node: ast.Node) -> str | None:
@@ -66,29 +71,39 @@ class Scope:
             case ast.Parenthesized():
                 return self.value(node.inner)
             case ast.Unary():
-                return operations.unary(node.operator, span, self.value(node.operand))
-            case (
-                ast.Binary(operator="==" | "!=", left=ast.Label() as label, right=other)
-                | ast.Binary(operator="==" | "!=", left=other, right=ast.Label() as label)
-            ) if (name := root_name(other)) and self.column(name):
-                position = _position(label, self.inputs.label_axis(name.text, name.span))
-                return operations.binary(node.operator, span, self.codes(other), position)
+                return totals.linear(partial(operations.unary, node.operator, span), self.value(node.operand))
+            case ast.Binary(operator="==" | "!=" | "<" | "<=" | ">" | ">=") if name := self._beside_a_label(
+                node
+            ):
+                if node.operator not in ("==", "!=") and not self.inputs.outline.data[name].levels:
+                    hint = f'declare its levels from lowest to highest: data {name} in {{"...", "..."}}'
+                    raise CompileError(f"the labels of '{name}' have no order", span, hint)
+                axis = self.inputs.label_axis(name, span)
+                sides = (
+                    _position(each, axis) if isinstance(each, ast.Label) else self.codes(each)
+                    for each in (node.left, node.right)
+                )
+                return operations.binary(node.operator, span, *sides)
             case ast.Binary(operator="==" | "!=") if self._is_text(node.left) and self._is_text(node.right):
                 return operations.binary(node.operator, span, *self._in_common_codes(node.left, node.right))
             case ast.Binary():
-                return operations.binary(node.operator, span, self.value(node.left), self.value(node.right))
-            case ast.Conditional():
-                return operations.conditional(
-                    span, *map(self.value, (node.condition, node.then, node.otherwise))
+                return totals.binary(
+                    operations, node.operator, span, *map(self.value, (node.left, node.right))
                 )
+            case ast.Conditional():
+                parts = map(self.value, (node.condition, node.then, node.otherwise))
+                return totals.linear(partial(operations.conditional, span), *parts)
             case ast.Call():
                 return self._call(node)
             case ast.Indexed():
                 return self._indexed(node, self.value(node.operand))
             case ast.Collection(kind="row"):
-                return operations.row(span, *map(self.value, node.elements))
+                return totals.linear(partial(operations.row, span), *map(self.value, node.elements))
             case ast.Collection(kind="array"):
-                elements = [operations.whole(self.value(each)) for each in node.elements]
+                elements = [*map(self.value, node.elements)]
+                if any(each.total for each in elements):  # Each row has such a list.
+                    return totals.linear(partial(operations.row, span), *elements)
+                elements = [*map(operations.whole, elements)]
                 type = next((each.type for each in elements if not each.type.is_int), elements[0].type)
                 axes = (counted(integer(span, len(elements))), *elements[0].axes)
                 return Value(
@@ -114,6 +129,13 @@ class Scope:
         name = root_name(node)
         assert name
         return self.inputs.codes(name.text, node.span)
+
+    def _beside_a_label(self, node: ast.Binary) -> str | None:
+        """The column that this compares with a label."""
+        for label, other in ((node.left, node.right), (node.right, node.left)):
+            if isinstance(label, ast.Label) and (name := root_name(other)) and self.column(name):
+                return name.text if self.inputs.is_column(name.text) else None
+        return None
 
     def _is_text(self, node: ast.Expression) -> bool:
         name = (root := root_name(node)) and self.column(root)
@@ -192,15 +214,43 @@ class Scope:
             ]
         else:
             arguments = [self.value(each) for each in node.arguments]
+        arguments = [totals.apart(each) for each in arguments]
+        self._refuse_pooled_columns(node, arguments)
         if name.endswith(CONDITIONED):  # These sum over rows, so the row must be picked first.
             arguments = [self.in_row(each) for each in arguments]
-        if arguments and arguments[0].axes[:1] == (inputs.rows,) and (key := self._counted_by(node)):
+        if (
+            arguments
+            and arguments[0].axes[:1] == (inputs.rows,)
+            and (key := self._counted_by(node, arguments[0]))
+        ):
             arguments = [
                 for_each_label(inputs, each, {key: None}, node.arguments[0].span.text) for each in arguments
             ]
+        # In a loop, the density of `Y[j]` is that of one unit with all its values.
+        if name.endswith(CONDITIONED) and arguments and not (arguments[0].rank and self._is_of_a_loop(node)):
+            return totals.density(self.operations, node.function, span, node.has_bar, *arguments)
         return self.operations.call(node.function, span, node.has_bar, *arguments)
 
-    def _counted_by(self, call: ast.Call) -> str | None:
+    def _is_of_a_loop(self, call: ast.Call) -> bool:
+        firsts = (each.indices[0] for each in walk(call.arguments[0]) if isinstance(each, ast.Indexed))
+        return any(names(first) & self.locals.keys() for first in firsts)
+
+    def _refuse_pooled_columns(self, call: ast.Call, arguments: Sequence[Value]) -> None:
+        if not (
+            (is_statistic(call) or call.function.text in ("sum", "prod"))
+            and call.function.text not in self.operations.functions.defined
+            and isinstance(listing := call.arguments[0], ast.Collection)
+            and arguments[0].axes[0] == self.inputs.rows
+        ):
+            return
+        raise CompileError(
+            f"'{call.span.text}' could be of each row, or of all the cells",
+            call.span,
+            "for each row's own, write it out, as in '(x + w) / 2' or 'max(x, w)'; "
+            f"for all the cells, take 'to_vector({listing.span.text})'",
+        )
+
+    def _counted_by(self, call: ast.Call, value: Value) -> str | None:
         """The column whose labels each count once in this call, however many rows they have."""
         name, first, inputs = call.function.text, call.arguments[0], self.inputs
         if not self.outer:
@@ -208,7 +258,8 @@ class Scope:
         if not normalised(name).endswith(DENSITIES):
             return inputs.key_of(first) if name == "sum" or is_statistic(call) else None
         if not isinstance(first, ast.Indexed) or first.operand.span.text not in inputs.outline.priors:
-            return inputs.key_of(first)
+            is_unknown = names(first) & inputs.outline.varying
+            return only_label_of(inputs, value) if is_unknown else inputs.key_of(first)
         columns = [each for index in first.indices if (each := self.column(index)) and inputs.is_column(each)]
         if len(columns) > 1:
             hint = "give it its distribution with '~', or take 'to_vector' of the whole table"

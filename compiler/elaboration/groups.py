@@ -64,6 +64,21 @@ def for_each_label(inputs: Inputs, value: Value, counters: Mapping[str, Value | 
     return grouped
 
 
+def only_label_of(inputs: Inputs, value: Value) -> str | None:
+    """The `county` of `log(a[county])`: the column of labels from which alone this has its rows."""
+
+    def columns(each: Value) -> set[str | None]:
+        if each.definition or each.rebuild:
+            parts = (each.definition,) if each.definition else each.operands
+            return {name for part in parts for name in columns(part)}
+        return {each.column if each.is_codes and each.column in inputs.columns else None}
+
+    name, *others = columns(value)
+    if others or not name or name not in inputs.outline.defining:
+        return None
+    return name if inputs.label_axis(name, value.span).length != value.axes[0].length else None
+
+
 def is_of_groups(inputs: Inputs, value: Value, by: str) -> bool:
     """Whether this is a column that repeats one value for each label."""
     labels = inputs.label_axis(by, value.span).labels

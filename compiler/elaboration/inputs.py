@@ -97,6 +97,10 @@ class Inputs:
         rank = len(self.columns[name].shape) if name in self.columns else 0
         return rank == 1 or (any_rank and rank > 1)
 
+    def is_rows_or_labels(self, axis: Axis) -> bool:
+        columns = filter(self.is_column, self.columns)
+        return bool(axis.rows) or axis == self.rows or any(self.axes(name) == (axis,) for name in columns)
+
     def warn(self, message: str, span: Span, hint: str) -> None:
         self.warnings.setdefault(message, BmodError(message, span, hint))
 

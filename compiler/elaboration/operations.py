@@ -241,6 +241,8 @@ class Operations:
         if not (candidates := self.functions.named(normalised(name))):
             raise messages.unknown_function(function, self.functions.all_names())
         aligned = beyond_own_rank(candidates, arguments)
+        if name == "log_sum_exp" and len(arguments) == 1 and self._is_of_columns(arguments[0]):
+            return elementwise(span, again, arguments, [True])
         if not (fitted := self.fit(candidates, arguments, span)):
             if not any(aligned):
                 raise messages.no_signature(function, [each.type for each in arguments], candidates)
@@ -268,6 +270,10 @@ class Operations:
         else:
             axes = self.shapes[choice.callee](given) if choice.callee in self.shapes else None
         return replace(value, axes=axes or measured(node, choice.result))
+
+    def _is_of_columns(self, value: Value) -> bool:
+        is_computed = value.type == MATRIX and bool(value.rebuild or value.definition)
+        return is_computed and self.inputs.is_rows_or_labels(value.axes[0])
 
     def is_univariate(self, call: ast.Call) -> bool:
         candidates = self.functions.named(normalised(call.function.text))

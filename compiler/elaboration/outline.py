@@ -288,6 +288,7 @@ class Outline:
         hint = did_you_mean(text, [*self.data, *self.priors, *self.writers])
         if text in {each.text for each in assigned(*self.steps)}:
             hint = f"it is set only inside a loop or a branch; declare it before that, as in 'real {text}'"
+            hint += f", or 'vector[row] {text}' for a value in each row"
         elif not hint and any(
             isinstance(node, ast.Indexed) and name in node.indices for node in walk(*self.steps)
         ):

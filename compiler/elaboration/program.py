@@ -23,7 +23,6 @@ from .outline import Outline
 from .parameters import container, label_columns, parameter
 from .recipes import Recipe
 from .statements import Writer
-from .sums import densities_of_columns
 from .trees import Body, Imputation, Namer, assigned, declaration, introduced, is_effect, names, walk
 from .values import Axes, Value, declared_type, integer, pick
 
@@ -173,7 +172,7 @@ class _Pass:
         if text not in outline.writers:
             raise outline.undefined(name)
         value = self._derive(text)
-        return value if outline.is_repeatable(text) else replace(value, definition=None)
+        return value if outline.is_repeatable(text) else replace(value, definition=None, total=None)
 
     def _derive(self, text: str) -> Value:
         outline, scope = self.outline, self.scope
@@ -213,6 +212,7 @@ class _Pass:
             int_if=value.int_if,
             constant=value.constant,
             counts=value.counts,
+            total=value.total,
         )
 
     def _defined(self, scope: Scope, assignment: ast.Assignment) -> Value | None:
@@ -225,7 +225,7 @@ class _Pass:
             if isinstance(place, ast.Indexed) and not place.indices[1:]
             else None
         )
-        if not column or not value.rank or densities_of_columns(scope, assignment.value):
+        if not column or not value.rank:
             return None
         return for_each_label(self.inputs, value, {column: None}, place.span.text)
 

@@ -13,11 +13,13 @@ from ..checking import messages
 from ..types import INT, REAL, VECTOR
 from .expressions import Scope
 from .frames import framed, loop
+from .groups import only_label_of
 from .missing import Gaps
-from .outline import ROW, as_tilde
-from .sums import densities_of_columns, warn_of_pooled_statistic, warn_of_summed_density
+from .outline import as_tilde
+from .sums import warn_of_pooled_statistic
 from .tildes import Observation
-from .trees import Body, assigned, braced, declaration, root_name
+from .totals import apart, beside
+from .trees import Body, assigned, braced, declaration, names, root_name
 from .values import Value, as_vector, common_axis, declared_type, goes_with_first_axis, pick, variable
 
 
@@ -65,11 +67,8 @@ class Writer:
             case ast.Assignment():
                 if not root_name(node.place):
                     raise messages.not_assignable(node.place.span)
-                values = [scope.value(node.place), scope.value(node.value)]
-                is_by_row = isinstance(node.place, ast.Indexed) and scope.column(node.place.indices[0]) == ROW
-                if is_by_row and not scope.row and densities_of_columns(scope, node.value):
-                    return self._for_each_row(node, scope, values[0])
-                warn_of_summed_density(scope, node.value, values[1])
+                values = beside(scope.value(node.place), scope.value(node.value))
+                _refuse_shared_place(scope, node.place, values[0])
                 warn_of_pooled_statistic(scope, node, values[1])
                 return framed(scope, node.place, values, partial(_assign, node.operator, span))
             case ast.Increment():
@@ -126,7 +125,12 @@ class Writer:
         if scope.row or like.rank > 1:
             raise CompileError(f"this has {axis}, where one number is needed", like.span)
         return loop(
-            scope, node.span, axis, lambda inner, n: self.statement(node, replace(inner, row=(axis, n)))
+            scope,
+            node.span,
+            axis,
+            lambda inner, n: self.statement(
+                node, replace(inner, row=(axis, n), shared=frozenset(scope.locals))
+            ),
         )
 
     def _increment(self, node: ast.Increment, scope: Scope) -> Body:
@@ -137,15 +141,27 @@ class Writer:
 
         if (tilde := as_tilde(node)) and not scope.row and _is_parameter_by_label(scope, tilde.outcome):
             return self.statement(tilde, scope)  # Once for each label, as with `~`.
-        warn_of_summed_density(scope, node.value, scope.value(node.value))
-        if self.as_terms and not scope.row and isinstance(call := node.value, ast.Call):
+        value = scope.in_row(scope.value(node.value))
+        if (
+            value.rank
+            and names(node.value) & scope.inputs.outline.varying
+            and (key := only_label_of(scope.inputs, value))
+        ):
+            raise CompileError(
+                f"this varies only by {key}, so it could be added for each {key} or for each row",
+                node.value.span,
+                f"for each {key}, leave out '[{key}]'; for each row, write 'sum({node.value.span.text})'",
+            )
+        if not scope.row and isinstance(call := node.value, ast.Call):
             if call.function.text == "sum" and len(call.arguments) == 1:
-                return add(scope, scope.value(call.arguments[0]))
-            if call.has_bar and not call.function.text.endswith("_cdf"):
+                summed = scope.value(call.arguments[0])
+                if self.as_terms or summed.total or not summed.node:
+                    return add(scope, apart(summed))
+            if self.as_terms and call.has_bar and not call.function.text.endswith("_cdf"):
                 outcome = scope.value(call.arguments[0])
                 if outcome.axes == (scope.inputs.rows,) and scope.operations.is_univariate(call):
                     return self._for_each_row(node, scope, outcome)
-        return add(scope, scope.in_row(scope.value(node.value)))
+        return add(scope, value)
 
     def _is_new(self, place: ast.Expression, scope: Scope) -> bool:
         if not isinstance(place, ast.Name) or place.text in scope.locals:
@@ -158,6 +174,20 @@ class Writer:
     def _initialised(self, scope: Scope, type: ast.Type, new: Value, value: Value | None) -> Body:
         assert isinstance(new.node, ast.Name)
         return declaration(type, new.node, _assign("=", new.span, scope, [new, value]) if value else [])
+
+
+def _refuse_shared_place(scope: Scope, place: ast.Expression, value: Value) -> None:
+    """Each row would set it again, and all would then see what the last one left."""
+    name = root_name(place)
+    assert name
+    is_own = name.text in scope.locals and name.text not in scope.shared
+    if scope.row and not is_own and value.axes[:1] != scope.row[:1]:
+        raise CompileError(
+            f"'{place.span.text}' is the same for all rows, so it cannot be set under a condition on each",
+            place.span,
+            f"give it an element for each row, as in '{name.text}[row] = ...' or 'vector[row] {name.text}', "
+            "or choose with 'condition ? a : b'; to count rows, take 'sum(condition)'",
+        )
 
 
 def _is_parameter_by_label(scope: Scope, place: ast.Expression) -> bool:

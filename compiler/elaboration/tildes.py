@@ -17,6 +17,7 @@ from .inputs import listed
 from .missing import Gaps
 from .operations import own_ranks
 from .outline import levels
+from .totals import beside
 from .trees import Body, Imputation, expression, root_name, statements
 from .values import Value, common_axis, count, goes_with_first_axis, integer, pick, unfolded
 
@@ -33,7 +34,7 @@ class Observation:
 
     def emit(self, scope: Scope) -> Body:
         node = self.node
-        values = [self._outcome(scope), *map(scope.value, (*node.arguments, *self._cuts.values()))]
+        values = beside(self._outcome(scope), *map(scope.value, (*node.arguments, *self._cuts.values())))
         if not self._own_ranks(scope)[: -len(self._cuts) or None]:
             candidates = supports.densities(scope.operations.functions, node)
             if not candidates:

@@ -30,6 +30,14 @@ Axes = tuple[Axis, ...]
 
 
 @dataclass(frozen=True)
+class Total:
+    """Of a density that is summed over rows or labels, and of what is made from it by adding and scaling."""
+
+    axis: Axis
+    terms: Callable[[], Value]  # The same expression for each of them.
+
+
+@dataclass(frozen=True)
 class Value:
     """`node` is None where Stan cannot compute all elements at once: they come from `pick`."""
 
@@ -47,6 +55,7 @@ class Value:
     int_if: frozenset[str] = frozenset()  # The data that would make this real an int, if they were ints.
     constant: int | None = None
     counts: Axis | None = None  # The axis whose size this is.
+    total: Total | None = None
 
     @property
     def rank(self) -> int:

@@ -289,6 +289,59 @@ for test in ("t < s", "t <= s", "s < t", "t >= s", "t / 2 + 1001.2 > s", "t < s 
         ),
     )
 
+for way, text in {
+    "a product": "target += w * normal_lpdf(log(w) | a * x, 1)",
+    "a sum": "target += sum(normal_lpdf(log(w) | a * x, 1) * w)",
+    "a name": "each = normal_lpdf(log(w) | a * x, 1)\ntarget += w * each",
+    "a name under a condition": "each = normal_lpdf(log(w) | a * x, 1)\nif (w > 0) target += w * each",
+    "a name for each row": "each[row] = normal_lpdf(log(w) | a * x, 1)\ntarget += w * each",
+}.items():
+    case(
+        f"weights go with each row's own density, in {way}",
+        f"data w, x\n{AB}{text}",
+        lambda v: v.w @ stats.norm.logpdf(np.log(v.w), v.a * v.x),
+    )
+FIRST, SECOND = "normal_lpdf(y | a, 1)", "normal_lpdf(y | b, 1)"
+for text in (
+    f"log_mix(0.3, {FIRST}, {SECOND})",
+    f"log_sum_exp([log(0.3) + {FIRST}, log(0.7) + {SECOND}])",
+    f"log_sum_exp({{log(0.3) + {FIRST}, log(0.7) + {SECOND}}})",
+):
+    case(
+        f"each row is mixed in {text}",
+        f"data y\n{AB}target += {text}",
+        lambda v: np.log(0.3 * stats.norm.pdf(v.y, v.a) + 0.7 * stats.norm.pdf(v.y, v.b)).sum(),
+    )
+case(
+    "all rows are mixed at once if they are summed, and a sum stays one when added and scaled",
+    f"data y\n{AB}target += log_sum_exp(sum({FIRST}), sum({SECOND}))\ntarget += {FIRST} / 2 - b",
+    lambda v: np.logaddexp(normal(v.y, v.a), normal(v.y, v.b)) + normal(v.y, v.a) / 2 - v.b,
+)
+case(
+    "in a loop, the values of one unit are mixed together",
+    f"data X\n{AB}for (n in 1:rows(X)) target += log_sum_exp(normal_lpdf(X[n] | a, 1), normal_lpdf(X[n] | b, 1))",
+    lambda v: sum(np.logaddexp(normal(row, v.a), normal(row, v.b)) for row in v.X),
+)
+case(
+    "a CDF is that of each row, as a link and for an interval",
+    f"""data x, w, hit\n{AB}hit ~ bernoulli(normal_cdf(a * x | 0, 1))
+    target += log_diff_exp(normal_lcdf(x + w | b, 1), normal_lcdf(x | b, 1))""",
+    lambda v: (
+        stats.bernoulli.logpmf(v.hit, stats.norm.cdf(v.a * v.x))
+        + np.log(stats.norm.cdf(v.x + v.w, v.b) - stats.norm.cdf(v.x, v.b))
+    ).sum(),
+)
+case(
+    "a density of a function of a group's parameter counts each group once",
+    "data g, y\nvector[g] e\ntarget += normal_lpdf(exp(e[g]) | 0, 1)\ny ~ normal(e[g], 1)",
+    lambda v: normal(np.exp(v.e)) + normal(v.y, v.e[G]),
+)
+case(
+    "a quantity for each row is set under a condition on an ordered level",
+    f'data grade in {{low, mid, high}}, y\n{AB}m[row] = a\nif (grade >= "mid") m += b\ny ~ normal(m, 1)',
+    lambda v: normal(v.y, v.a + v.b * (v.grade != "low")),
+)
+
 
 def filled(column, values):
     column = column.copy()

@@ -1,0 +1,55 @@
+"""A density of columns is a sum over the rows only while it is added and scaled. Otherwise it goes by row."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from bmod.grammar import ast
+from bmod.grammar.source import Span
+
+from ..checking.names import normalised
+from .operations import Operations, beyond_own_rank
+from .values import Total, Value, elementwise
+
+
+def density(operations: Operations, function: ast.Name, span: Span, has_bar: bool, *given: Value) -> Value:
+    again = partial(operations.call, function, span, has_bar)
+    value = again(*given)
+    aligned = beyond_own_rank(operations.functions.named(normalised(function.text)), given)
+    axes = (each.axes[0] for each, is_aligned in zip(given, aligned, strict=False) if is_aligned)
+    if value.rank or not (axis := next(filter(operations.inputs.is_rows_or_labels, axes), None)):
+        return value
+    terms = cache(lambda: elementwise(span, again, given, aligned))
+    # The product of many probabilities is of no use, so a plain CDF is not even that.
+    return terms() if function.text.endswith("_cdf") else replace(value, total=Total(axis, terms))
+
+
+def apart(value: Value) -> Value:
+    return replace(value.total.terms(), span=value.span) if value.total else value
+
+
+def beside(*values: Value) -> list[Value]:
+    """Beside a value for each row or label, a sum over those is taken apart."""
+    axes = [each.axes[0] for each in values if each.rank]
+    axes += [axis.rows for axis in axes if axis.rows]
+    return [
+        apart(each) if each.total and (each.total.axis in axes or each.total.axis.rows in axes) else each
+        for each in values
+    ]
+
+
+def linear(build: Callable[..., Value], *operands: Value) -> Value:
+    """For an operation that keeps a sum a sum."""
+    given: Sequence[Value] = beside(*operands)
+    value, axes = build(*given), {each.total.axis for each in given if each.total}
+    if len(axes) != 1:
+        return value
+    return replace(value, total=Total(axes.pop(), cache(lambda: build(*map(apart, given)))))
+
+
+def binary(operations: Operations, sign: str, span: Span, left: Value, right: Value) -> Value:
+    build, plain = partial(operations.binary, sign, span), sign.lstrip(".")
+    is_scaled = (plain == "*" and not (left.total and right.total)) or (plain == "/" and not right.total)
+    return (
+        linear(build, left, right) if plain in ("+", "-") or is_scaled else build(apart(left), apart(right))
+    )
