@@ -99,7 +99,7 @@ def explanation(program: Lowered) -> ir.Block:
 
 def generation(program: Lowered, known: Mapping[Expr, Expr], width: int) -> ir.Block:
     block = fuse(prune(_in_cells(simplify(program.generate, known)), [program.row]))
-    return _expanded(_vectorised(block, [program.row], width), [program.row])
+    return _expanded(vectorise(_tidied(block, [program.row]), width), [program.row])
 
 
 def silent(block: ir.Block, known: Mapping[Expr, Expr], results: Sequence[Name]) -> ir.Block:
@@ -116,7 +116,14 @@ def finished(
     known: Mapping[Expr, Expr] | None = None,
 ) -> ir.Block:
     """The last passes, for code that runs at every step of a sampler."""
-    return _expanded(multiply_logarithms(_vectorised(block, results, width, known), target), results)
+    block = vectorise(_tidied(block, results, known), width)
+    return _expanded(multiply_logarithms(block, target), results)
+
+
+def measurement(block: ir.Block, results: Sequence[Name], width: int) -> ir.Block:
+    """For code that runs for every draw and row."""
+    block = _tidied(fuse(silent(block, {}, results)), results)
+    return _expanded(vectorise(block, width, freely=True), results)
 
 
 def plain(block: ir.Block) -> ir.Block:
@@ -124,10 +131,8 @@ def plain(block: ir.Block) -> ir.Block:
     return maths.expand(blas.expand_small(block))
 
 
-def _vectorised(
-    block: ir.Block, results: Sequence[Name], width: int, known: Mapping[Expr, Expr] | None = None
-) -> ir.Block:
-    return vectorise(hoist(prune(simplify(blas.expand_small(block), known), results)), width)
+def _tidied(block: ir.Block, results: Sequence[Name], known: Mapping[Expr, Expr] | None = None) -> ir.Block:
+    return hoist(prune(simplify(blas.expand_small(block), known), results))
 
 
 def _expanded(block: ir.Block, results: Sequence[Name]) -> ir.Block:

@@ -72,16 +72,18 @@ def varying_with(block: ir.Block, *arguments: Name) -> set[Name]:
     return reachable(inverted(sources(block)), (*arguments, ir.PASSED, ir.WORLD))
 
 
-def is_independent(loop: ir.For) -> bool:
+def is_independent(loop: ir.For, draws: bool = False) -> bool:
     """Whether the iterations may run in any order, or all at once.
 
     They may share an outer buffer if all only read it, if all only add to it, or if each keeps to its
-    own elements.
+    own elements. With `draws`, it does not matter which of them gets which random numbers.
     """
     own = defined((loop,))
     accesses: dict[Buffer, list[ir.Load | ir.Write]] = defaultdict(list)
     for statement in ir.walk(loop.body):
-        if isinstance(statement, ir.Effect | ir.Primitive | ir.Host):
+        if isinstance(statement, ir.Effect | ir.Primitive | ir.Host) and not (
+            draws and isinstance(statement, ir.Draw)
+        ):
             return False
         if isinstance(statement, ir.Load | ir.Write) and statement.buffer not in own:
             accesses[statement.buffer].append(statement)

@@ -20,7 +20,7 @@ from ..ir import Buffer, Const, Expr, loop
 from ..ir import statements as ir
 from ..ir.analysis import Name, defined, free, with_arguments
 from ..ir.builder import building, emit
-from ..passes import drop_explanations, fuse, prune
+from ..passes import drop_explanations, prune
 from .measuring import Draft
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -45,17 +45,17 @@ class Evaluation:
         self._late = prune(draft.block, draft.results.values())
         read = set(free(self._late))
         self.given = {name: buffer for name, buffer in draft.given.items() if buffer in read}
-        self._arguments = [*self.given.values(), *self._results.values()]
-        sizes = [size for buffer in self._arguments for size in buffer.shape]
+        arguments = [*self.given.values(), *self._results.values()]
+        sizes = [size for buffer in arguments for size in buffer.shape]
         once, self._early = _apart(prune(early, _uses(self._late, sizes)), varying)
-        later = defined(self._early) | set(self._arguments)
+        later = defined(self._early) | set(arguments)
         exports = [name for name in _uses(self._early + self._late, sizes) if name not in later]
         known = defined(once) | inputs.keys()
         exports = [name for name in exports if name in known]
-        by_draw = self.given.values() if self._is_pooled else self._arguments
+        by_draw = self.given.values() if self._is_pooled else arguments
         self._every = {each: Buffer(each.name, float, (Const(2**31), *each.shape)) for each in by_draw}
         # They are inputs, since a C function cannot be called with thousands of arguments.
-        self._lent = [self._every.get(each, each) for each in self._arguments]
+        self._lent = [self._every.get(each, each) for each in arguments]
         inputs = {**inputs, **dict.fromkeys(self._lent, ())}
         self._prepared = Prepared(pipeline.plain(once), inputs, exports, host(), np.random.default_rng(seed))
         self._routine = cache(self._compile)
@@ -127,8 +127,7 @@ class Evaluation:
     def _compile(self, optimise: bool) -> Routine:
         results, late = [*self._results.values()], self._late
         if optimise:
-            late = fuse(pipeline.silent(late, {}, results))
-            late = pipeline.finished(late, results, Buffer("unused", float), host().width)
+            late = pipeline.measurement(late, results, host().width)
         else:
             late = pipeline.plain(drop_explanations(late, values_too=False))
         reach = Buffer("reach", int, (Const(2),))  # The draw to start at, and then how far it got; the end.

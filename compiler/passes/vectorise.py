@@ -11,16 +11,20 @@ from ..ir.values import Const
 _SCATTERED = 2  # What moving one element into or out of its lane costs, in additions.
 
 
-def vectorise(block: ir.Block, width: int) -> ir.Block:
-    """`width` is the number of reals in one of the processor's vectors."""
+def vectorise(block: ir.Block, width: int, freely: bool = False) -> ir.Block:
+    """`width` is the number of reals in one of the processor's vectors.
+
+    `freely`, a loop with lanes may have a `while`, which reverse mode could not undo, and random draws,
+    which then come in another order.
+    """
 
     def choose(statement: ir.Statement) -> ir.Block:
         if (
             isinstance(statement, ir.For)
             and statement.lanes == 1
-            and _is_flat(statement)
+            and _is_flat(statement, freely)
             and _pays(statement)
-            and is_independent(statement)
+            and is_independent(statement, draws=freely)
         ):
             return (replace(statement, lanes=_lanes(statement, width)),)
         return (statement,)
@@ -28,9 +32,10 @@ def vectorise(block: ir.Block, width: int) -> ir.Block:
     return ir.rewrite(choose, block) if width > 1 else block
 
 
-def _is_flat(loop: ir.For) -> bool:
+def _is_flat(loop: ir.For, may_repeat: bool) -> bool:
+    nested = ir.For if may_repeat else (ir.For, ir.While)
     return not any(
-        isinstance(inner, ir.For | ir.While) or (isinstance(inner, ir.Allocate) and inner.buffer.shape)
+        isinstance(inner, nested) or (isinstance(inner, ir.Allocate) and inner.buffer.shape)
         for inner in ir.walk(loop.body)
     )
 

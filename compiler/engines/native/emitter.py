@@ -244,7 +244,7 @@ class Emitter:
             case ir.For():
                 simd.emit_loop(self, statement)
             case ir.While():
-                self.repeat(statement)
+                self.repeat(lambda: self.round_of(statement))
             case ir.Primitive():
                 blas.emit_call(self, statement)
             case ir.Push(stack, values):
@@ -268,17 +268,18 @@ class Emitter:
             for k, type in enumerate(types)
         ]
 
-    def repeat(self, loop: ir.While) -> None:
-        head = self.code.name()
+    def repeat(self, once: Callable[[], str]) -> None:
+        """`once` writes the body, and gives whether to go round again."""
+        head, onward = self.code.name(), self.code.name()
         self.code.do(f"br label %{head}")
         self.code.start(head)
         self.poll()
-        self.block(loop.body)
-        onward = self.code.name()
-        self.code.do(
-            f"br i1 {self.code.let(f'load i1, ptr {self.get(loop.going)}')}, label %{head}, label %{onward}"
-        )
+        self.code.do(f"br i1 {once()}, label %{head}, label %{onward}")
         self.code.start(onward)
+
+    def round_of(self, loop: ir.While) -> str:
+        self.block(loop.body)
+        return self.code.let(f"load i1, ptr {self.get(loop.going)}")
 
     def size(self, buffer: Buffer) -> str:
         """The number of elements, capped far above any memory so that no product wraps round."""
@@ -324,15 +325,8 @@ class Emitter:
     def call_out(self, statement: ir.Statement) -> None:
         code = self.code
         match statement:
-            case ir.Draw(_, result, name, arguments):
-                passed = [
-                    ("ptr", self.field(Field.RANDOM)),
-                    *((TYPES[a.kind], self.get(a)) for a in arguments),
-                ]
-                if name == "binomial":  # It keeps its set-up in a structure, which must start as zeros.
-                    passed.append(("ptr", code.variable("[32 x i64]")))
-                    code.do(f"store [32 x i64] zeroinitializer, ptr {passed[-1][1]}")
-                self.names[result] = code.call(TYPES[result.kind], f"random_{name}", *passed)
+            case ir.Draw(result=result, arguments=arguments):
+                self.names[result] = self.draw(statement, list(map(self.get, arguments)))
             case ir.Print():
                 self.call_back(statement, statement.operands)
             case ir.Host(_, inputs, outputs):
@@ -345,6 +339,14 @@ class Emitter:
                     code.let(f"call i32 @{self.module.procedure(procedure)}(ptr %context, i64 {depth})")
                 )
                 self.load_tops(2)
+
+    def draw(self, statement: ir.Draw, arguments: Sequence[str]) -> str:
+        code, types = self.code, (TYPES[each.kind] for each in statement.arguments)
+        passed = [("ptr", self.field(Field.RANDOM)), *zip(types, arguments, strict=True)]
+        if statement.name == "binomial":  # It keeps its set-up in a structure, which must start as zeros.
+            passed.append(("ptr", code.variable("[32 x i64]")))
+            code.do(f"store [32 x i64] zeroinitializer, ptr {passed[-1][1]}")
+        return code.call(TYPES[statement.result.kind], f"random_{statement.name}", *passed)
 
     def in_words(self, names: Sequence[Name]) -> str:
         """The address of an array that holds them."""

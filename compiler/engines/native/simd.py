@@ -124,6 +124,10 @@ class _Chunk:
                     self.write(statement)
                 case ir.If():
                     self.branch(statement)
+                case ir.While():
+                    self.repeat(statement)
+                case ir.Draw(result=result):
+                    self.vectors[result] = self.draw(statement)
                 case ir.Check():
                     self.check(statement)
                 case ir.Push(stack, values):
@@ -249,10 +253,45 @@ class _Chunk:
             if side:
                 self.mask = self.within_mask(statement.condition, holds)
                 # With a lane active, what the lanes share is in range and the others' elements are near.
-                any_lane = self.code.let(f"icmp ne i{self.lanes} {self.as_bits(self.mask)}, 0")
-                self.code.branch(any_lane, lambda side=side: self.block(side))  # type: ignore[misc]
+                self.code.branch(self.any_lane(self.mask), lambda side=side: self.block(side))  # type: ignore[misc]
                 self.mask = outer
         return None
+
+    def any_lane(self, mask: str) -> str:
+        return self.code.let(f"icmp ne i{self.lanes} {self.as_bits(mask)}, 0")
+
+    def repeat(self, loop: ir.While) -> None:
+        """A lane that has finished is masked off until all have."""
+        code, outer, type = self.code, self.mask, self.type(bool)
+        active = code.variable(type)
+        code.do(f"store {type} {outer or literal(True, self.lanes)}, ptr {active}")
+
+        def once() -> str:
+            self.mask = mask = code.let(f"load {type}, ptr {active}")
+            self.block(loop.body)
+            mask = code.plain("and", bool, self.lanes, mask, self.load(loop.going, ()))
+            code.do(f"store {type} {mask}, ptr {active}")
+            return self.any_lane(mask)
+
+        self.emitter.repeat(once)
+        self.mask = outer
+
+    def draw(self, statement: ir.Draw) -> str:
+        """NumPy makes one at a time."""
+        code, kind, lanes = self.code, statement.result.kind, self.lanes
+        drawn, vectors = (
+            code.variable(self.type(kind)),
+            [(self.vector(a), a.kind) for a in statement.arguments],
+        )
+        code.do(f"store {self.type(kind)} zeroinitializer, ptr {drawn}")
+        with code.counting(str(lanes), 1, False) as k:
+
+            def one() -> None:
+                value = self.emitter.draw(statement, [code.lane(*each, lanes, k) for each in vectors])
+                code.do(f"store {TYPES[kind]} {value}, ptr {code.offset(drawn, k)}")
+
+            code.branch(code.lane(self.mask, bool, lanes, k) if self.mask else "true", one)
+        return code.let(f"load {self.type(kind)}, ptr {drawn}")
 
     def check(self, statement: ir.Check) -> None:
         bits, type = self.as_bits(self.within_mask(statement.condition, False)), f"i{self.lanes}"

@@ -3,7 +3,21 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...ir import Expr, choose, draw, exp, integer, lgamma, lift, log, log1p, maximum, minimum, real, select
+from ...ir import (
+    Expr,
+    choose,
+    draw,
+    exp,
+    integer,
+    lgamma,
+    lift,
+    log,
+    log1p,
+    maximum,
+    minimum,
+    real,
+    select,
+)
 from ..arrays import vector
 from ..domains import (
     BELOW_INFINITY,
@@ -35,14 +49,14 @@ from ..special import (
     xlog1m,
     xlogy,
 )
+from ..special.gaussian import inv_phi
 from ..special.hypergeometric import generalised
 from .bounded import log_share
+from .counts import binomial_draw, binomial_quantile, check_drawable, poisson_draw, poisson_quantile
 from .family import Terms, distribution, impossible
 from .traits import describe
 
 SUCCESSES = replace(COUNT, ceiling="N")
-
-_LARGEST_DRAW = 1e12  # Past this, rounding would distort NumPy's rejection samplers.
 
 
 def _log_total(count: Expr, terms: Callable[[Expr], Terms]) -> Expr:
@@ -80,7 +94,8 @@ def binomial(n: Expr, trials: Expr, theta: Expr) -> Terms:
 
 
 binomial.tails(lambda upper, n, trials, p: log_inc_beta(real(trials - n), real(n + 1), 1 - p, p, upper))
-binomial.rng(lambda trials, theta: draw("binomial", theta, trials, kind=int))
+binomial.rng(binomial_draw)
+binomial.quantiles(inv_phi, binomial_quantile)
 binomial.moments(lambda trials, theta: (trials * theta, trials * theta * (1 - theta)))
 
 
@@ -90,6 +105,7 @@ def binomial_logit(n: Expr, trials: Expr, alpha: Expr) -> Terms:
 
 
 binomial_logit.draw = lambda trials, alpha: binomial.draw(trials, inv_logit(alpha))  # Stan has no `_rng`.
+binomial_logit.quantiles(inv_phi, lambda z, trials, alpha: binomial_quantile(z, trials, inv_logit(alpha)))
 binomial_logit.moments(lambda trials, alpha: (trials * (p := inv_logit(alpha)), trials * p * (1 - p)))
 
 
@@ -134,7 +150,7 @@ def hypergeometric(n: Expr, size: Expr, a: Expr, b: Expr) -> Terms:
 @hypergeometric.rng
 def _hypergeometric_draw(size: Expr, a: Expr, b: Expr) -> Expr:
     _check_sample(size, a, b)
-    _check_drawable(real(a) + b, "a + b")
+    check_drawable(real(a) + b, "a + b")
     return draw("hypergeometric", a, b, size, kind=int)
 
 
@@ -152,10 +168,6 @@ discrete_range.rng(lambda low, high: low + draw("interval", high - low, kind=int
 discrete_range.moments(lambda low, high: (0.5 * (low + high), (real(high - low + 1) ** 2 - 1) / 12))
 
 
-def _check_drawable(size: Expr, what: str) -> None:
-    check_that(size < _LARGEST_DRAW, f"{what} must be below {_LARGEST_DRAW:g}, but it is {{}}", size)
-
-
 def _times_log_rate(n: Expr, log_rate: Expr) -> Expr:
     """It is 0 for no events at a rate of zero."""
     return n * select(n.eq(0), 0.0, log_rate)
@@ -168,12 +180,8 @@ def poisson(n: Expr, rate: Expr) -> Terms:
 
 poisson.tails(lambda upper, n, rate: log_inc_gamma(real(n + 1), rate, not upper))
 poisson.moments(lambda rate: (rate, rate))
-
-
-@poisson.rng
-def _poisson_draw(rate: Expr) -> Expr:
-    _check_drawable(rate, "the rate of a draw")
-    return draw("poisson", rate, kind=int)
+poisson.rng(poisson_draw)
+poisson.quantiles(inv_phi, poisson_quantile)
 
 
 @distribution(n=COUNT, alpha=BELOW_INFINITY)
@@ -182,6 +190,7 @@ def poisson_log(n: Expr, alpha: Expr) -> Terms:
 
 
 poisson_log.rng(lambda alpha: poisson.draw(exp(alpha)))
+poisson_log.quantiles(inv_phi, lambda z, alpha: poisson_quantile(z, exp(alpha)))
 poisson_log.moments(lambda alpha: (exp(alpha), exp(alpha)))
 
 
@@ -254,7 +263,7 @@ yule_simon.tails(lambda upper, n, alpha: same_or_complement(lift(upper), log(n) 
 @yule_simon.rng
 def _yule_simon_draw(alpha: Expr) -> Expr:
     failures = draw("standard_exponential") / abs(log1m_exp(-draw("standard_exponential") / alpha))
-    _check_drawable(failures, "a draw")
+    check_drawable(failures, "a draw")
     return 1 + integer(failures)
 
 
