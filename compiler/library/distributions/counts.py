@@ -67,5 +67,8 @@ def _summed(level: Expr, first: Expr, ratio: Callable[[Expr], Expr]) -> Expr:
 
 
 def _nearly_normal(z: Expr, mean: Expr, variance: Expr, lean: Expr | float) -> Expr:
-    """By Cornish and Fisher, where `lean` is the third moment over the second. The level is off by under 0.002."""
+    """By Cornish and Fisher, where `lean` is the third moment over the second.
+
+    It is the quantile at a level that is off by under 0.002.
+    """
     return floor(mean + sqrt(variance) * z + lean * (z * z - 1) * (1 / 6) + 0.5)
