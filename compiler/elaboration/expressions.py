@@ -20,7 +20,7 @@ from .indexing import Index, Range, check_count, index
 from .inputs import Inputs, listed
 from .operations import Operations
 from .outline import OF_A_COLUMN, ROW
-from .trees import SIZES, is_statistic, names, root_name, walk
+from .trees import SIZES, cell_uses, is_statistic, names, rewrite, root_name, walk
 from .values import Axes, Axis, Value, count, counted, integer, measured, pick, variable
 
 
@@ -201,19 +201,7 @@ class Scope:
             return inputs.days(column, span)
         if name in OF_A_COLUMN and name not in self.operations.functions.defined:
             raise CompileError(f"'{name}' takes the name of a column", span)
-        if (
-            column
-            and is_statistic(node)
-            and not inputs.key_of(node.arguments[0])
-            and inputs.is_column(column)
-            and inputs.missing(column).any()
-        ):
-            arguments = [
-                inputs.observed_cells(column, node.arguments[0].span),
-                *map(self.value, node.arguments[1:]),
-            ]
-        else:
-            arguments = [self.value(each) for each in node.arguments]
+        arguments = [self._without_gaps(node, each) for each in node.arguments]
         arguments = [totals.apart(each) for each in arguments]
         self._refuse_pooled_columns(node, arguments)
         if name.endswith(CONDITIONED):  # These sum over rows, so the row must be picked first.
@@ -230,6 +218,31 @@ class Scope:
         if name.endswith(CONDITIONED) and arguments and not (arguments[0].rank and self._is_of_a_loop(node)):
             return totals.density(self.operations, node.function, span, node.has_bar, *arguments)
         return self.operations.call(node.function, span, node.has_bar, *arguments)
+
+    def _without_gaps(self, call: ast.Call, argument: ast.Expression) -> Value:
+        """A statistic of columns is that of the rows that have them."""
+        inputs, span = self.inputs, argument.span
+        if argument is not call.arguments[0] or not inputs.outline.is_of_columns(call):
+            return self.value(argument)
+        uses = {id(use): use.text for use in cell_uses(argument) if self.column(use)}
+        gappy = sorted(name for name in {*uses.values()} if inputs.missing(name).any())
+        if not gappy or inputs.key_of(argument):
+            return self.value(argument)
+        name, *others = gappy
+        if others:
+            hint = f"'{call.span.text}' can skip the gaps of one column, but '{others[0]}' has some too"
+            inputs.columns[name].refuse_missing(inputs.missing(name), hint)
+        rows = inputs.rows_where(name, "observed", span)
+        cells = {
+            f"{each} there": inputs.observed_cells(name, span)
+            if each == name
+            else pick(self.value(ast.Name(span, each)), rows)
+            for each in uses.values()
+        }
+        there = rewrite(
+            argument, lambda n: ast.Name(n.span, f"{uses[id(n)]} there") if id(n) in uses else None
+        )
+        return replace(self, locals={**self.locals, **cells}).value(there)
 
     def _is_of_a_loop(self, call: ast.Call) -> bool:
         firsts = (each.indices[0] for each in walk(call.arguments[0]) if isinstance(each, ast.Indexed))

@@ -125,14 +125,16 @@ class Gaps:
             self._refuse(name, "only a single column can have missing cells")
         if self._inputs.missing(name).all():
             self._refuse(name, f"'{name}' has no values at all")
-        uses = [use for use in cell_uses(*outline.steps) if use.text == name]
+        calls = (n for n in walk(*outline.steps) if isinstance(n, ast.Call) and outline.is_of_columns(n))
+        skipping = {*map(id, walk(*(each for call in calls for each in call.arguments[:1])))}
+        uses = [use for use in cell_uses(*outline.steps) if use.text == name and id(use) not in skipping]
         separable = [
             use
             for tilde in outline.tildes
             if own_ranks(supports.densities(functions, tilde), len(tilde.arguments) + 1)[:1] == [0]
             and not any(isinstance(node, ast.Slice) for node in walk(tilde.outcome))
             for use in cell_uses(tilde.outcome)
-            if use.text == name
+            if use.text == name and id(use) not in skipping
         ]
         if name in outline.indices:
             self._refuse(

@@ -20,10 +20,12 @@ from .trees import (
     cell_uses,
     introduced,
     is_random,
+    is_statistic,
     mentions,
     names,
     rewrite,
     root_name,
+    subjects,
     walk,
 )
 
@@ -105,6 +107,14 @@ class Outline:
 
     def is_defined(self, name: str) -> bool:
         return self.is_data(name) or name in self.priors or name in self.writers
+
+    def is_of_columns(self, call: ast.Call) -> bool:
+        """Whether it is a statistic of data, cell by cell, which can skip the rows that have a gap."""
+        return (
+            is_statistic(call)
+            and names(*call.arguments[:1]) <= self.data.keys()
+            and not any(isinstance(each, ast.Indexed | ast.Label) for each in walk(*call.arguments[:1]))
+        )
 
     def read_names(self) -> set[str]:
         """Those that are read by a step that does not assign them, or by a type."""
@@ -195,8 +205,7 @@ class Outline:
     def _as_tilde(self, node: ast.Node) -> ast.Tilde | None:
         """`target += f_lpdf(y | ...)` observes `y` just as `~` does."""
         tilde = as_tilde(node)
-        subject = tilde and root_name(tilde.outcome)
-        return tilde if subject and subject.text in self.data else None
+        return tilde if tilde and set() < {*subjects(tilde)} <= self.data.keys() else None
 
     def _inline_outcomes(self) -> None:
         """After `log_y = log(y)`, observing `log_y` is observing `log(y)`, missing rows and all."""

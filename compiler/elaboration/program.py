@@ -9,8 +9,8 @@ from bmod.grammar.errors import BmodError, CompileError
 from bmod.grammar.nesting import room_to_recurse
 from bmod.grammar.source import Span
 
-from ..types import REAL, VECTOR
-from . import functions
+from ..types import INT, MATRIX, REAL, VECTOR
+from . import functions, supports
 from .blocks import Layout, Quantity, for_generating, for_model
 from .discrete import SummedOut, refusal
 from .expressions import Scope
@@ -23,7 +23,20 @@ from .outline import Outline
 from .parameters import container, label_columns, parameter
 from .recipes import Recipe
 from .statements import Writer
-from .trees import Body, Imputation, Namer, assigned, declaration, introduced, is_effect, names, walk
+from .trees import (
+    Body,
+    Imputation,
+    Namer,
+    assigned,
+    declaration,
+    introduced,
+    is_effect,
+    mentions,
+    names,
+    statements,
+    substitute,
+    walk,
+)
 from .values import Axes, Value, declared_type, integer, pick
 
 Labels = tuple[tuple[str, tuple[str, ...]] | None, ...]  # For each axis: its name and labels, if it has any.
@@ -114,6 +127,7 @@ class _Pass:
         tainted = {name: outline.depending_on([name]) for name in discrete}
         terms: dict[str, Body] = {name: [] for name in discrete}
         for step in outline.steps:
+            step = self._with_named_outcomes(step)
             body = Writer(step, self.gaps).statement(step, self.scope)
             involved = [name for name in discrete if tainted[name] & names(step) - introduced(step)]
             if involved and any(map(is_effect, walk(step))):
@@ -136,6 +150,28 @@ class _Pass:
                 self.derived[table.name.text] = table
                 self.steps.append(fill)
             self.steps += [summed.marginal(), [Imputation(outline.span, tuple(summed.draw()))]]
+
+    def _with_named_outcomes(self, step: ast.Statement) -> ast.Statement:
+        """Columns that are observed together, as in `[y, z] ~ ...`, are one variable, to be one outcome."""
+        inputs = self.inputs
+        for tilde in (node for node in walk(step) if isinstance(node, ast.Tilde)):
+            listing, used = tilde.outcome, [name.text for name in mentions(tilde.outcome)]
+            is_complete = all(inputs.is_column(name) and not inputs.missing(name).any() for name in used)
+            if not (isinstance(listing, ast.Collection) and is_complete):
+                continue
+            if (value := self.scope.value(listing)).type != MATRIX or value.axes[0] != inputs.rows:
+                continue
+            span, wish = listing.span, "_".join(dict.fromkeys(used))
+            text = inputs.namer[f"{wish}_{len(self.steps)}" if inputs.namer[wish] in self.derived else wish]
+            type = INT.array(2) if supports.is_discrete(self.operations.functions, tilde) else MATRIX
+            name = ast.Name(span, text)
+            self.derived[text] = Quantity(name, declared_type(span, type, value.axes), type, value.axes)
+            self._values[text] = self.derived[text].value
+            for k, column in enumerate(listing.elements, 1):
+                (fill,) = statements(span, "y[:, k] = x;", y=name, k=k, x=column)
+                self.steps.append(Writer(fill).statement(fill, self.scope))
+            step = substitute(step, listing, name)
+        return step
 
     def _lookup(self, name: ast.Name) -> Value:
         text = name.text

@@ -73,8 +73,10 @@ class Likelihood:
             if isinstance(node, typed.Declaration) and node.sizes
         }
         rest = [term for term in find_terms(self.body) if not self._take_as_site(term)]
-        rest = [term for term in rest if self.dependence.parameters_behind(self.inputs(term))]
-        rest = [term for term in rest if not self._take_as_factor(term)]
+        constants = dict.fromkeys(t for t in rest if not self.dependence.parameters_behind(self.inputs(t)))
+        rest = [term for term in rest if term not in constants and not self._take_as_factor(term)]
+        for term in constants:
+            self._take_as_weight(term)
         for term in rest:
             self._find_hidden_outcomes(term)
         for term in rest:
@@ -141,8 +143,20 @@ class Likelihood:
         return True
 
     def _take_as_factor(self, term: Term) -> bool:
+        if site := self._element_of(term):
+            self._outcome(site).factors.append(site)
+        return bool(site)
+
+    def _take_as_weight(self, term: Term) -> None:
+        """A term without parameters counts where it can be the known weight of a branch or a component."""
+        if (site := self._element_of(term)) and site.is_plain and (outcome := self.outcomes.get(site.name)):
+            if outcome.factors or site.subject in self.dependence.guards[id(term.statement)]:
+                outcome.factors.append(site)
+
+    def _element_of(self, term: Term) -> Site | None:
+        """A density in a loop around the term that says to which element of an outcome it belongs."""
         if self._is_like_a_prior(term):
-            return False
+            return None
         counters = {loop.symbol for loop in term.loops}
         for loop in reversed(term.loops):
             sites = (site_of(term, node) for node in walk(loop.body) if isinstance(node, typed.Expression))
@@ -153,9 +167,8 @@ class Likelihood:
             behind = self.behind([term])
             found = [site for site in places.values() if site.subject in behind] or [*places.values()]
             if len(found) == 1:
-                self._outcome(found[0]).factors.append(found[0])
-                return True
-        return False
+                return found[0]
+        return None
 
     def _find_hidden_outcomes(self, term: Term) -> None:
         """Those whose densities reach the term by way of other variables, as in a hidden Markov model."""

@@ -1,6 +1,7 @@
 """Code that draws variables from their own distributions, each after those that it depends on."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
@@ -10,6 +11,7 @@ from ..checking import typed
 from ..checking.traversal import walk
 from ..dependence import written
 from ..ir import Const, Expr, Scalar, check, draw, loop, when
+from ..ir.analysis import reachable
 from ..ir.builder import Site as Place
 from ..ir.builder import at_site
 from ..ir.values import TRUE, Index
@@ -24,7 +26,7 @@ from .laws import Case
 from .outcomes import Likelihood
 from .running import Runner
 from .series import Series
-from .terms import Site, bare
+from .terms import Site, bare, source_of
 
 Ends = Callable[[Index], tuple[Scalar, Scalar]]
 
@@ -37,6 +39,8 @@ def in_order(likelihood: Likelihood, sites: Mapping[typed.Symbol, list[Site]]) -
         parents[symbol] = [other for other in sites if other in behind and other is not symbol]
         for site in own:
             _refuse_feedback(likelihood, site)
+        if symbol.origin == "transformed data":
+            _refuse_use_of_sources(likelihood, symbol, sites)
     try:
         return list(TopologicalSorter(parents).static_order())
     except CycleError as error:
@@ -66,6 +70,31 @@ def _refuse_feedback(likelihood: Likelihood, site: Site) -> None:
                 raise CompileError(
                     message, site.call.span, "compute that in the loop that has this statement"
                 )
+
+
+def _refuse_use_of_sources(
+    likelihood: Likelihood, subject: typed.Symbol, sites: Mapping[typed.Symbol, list[Site]]
+) -> None:
+    """After `log_y = log(y)`, a draw of `log_y` would leave `y` as the data has it."""
+    dependence, made_from = likelihood.dependence, defaultdict[typed.Symbol, set[typed.Symbol]](set)
+    for node in walk(likelihood.program.transformed_data):
+        if isinstance(node, typed.Assignment | typed.Declaration) and node.value:
+            if (symbol := written(node)) and (source := source_of(node.value)):
+                made_from[symbol].add(source)
+
+    def needs(site: Site, source: typed.Symbol) -> bool:
+        fixed = {subject, *likelihood.statistics(source)}
+        return source in dependence.behind(dependence.mentions(site.call.arguments[1:]), fixed)
+
+    for source in reachable(made_from, [subject]) - sites.keys():
+        if any(needs(site, source) for site in sites[subject]):
+            continue  # A predictor, as the baseline of a change is.
+        if site := next((site for own in sites.values() for site in own if needs(site, source)), None):
+            drawn = sites[subject][0].name
+            message = f"'{site.name}' cannot be drawn: it needs '{source.name}', but '{drawn}' is drawn"
+            raise CompileError(
+                message, site.call.span, "give that outcome a name, and use only the name here"
+            )
 
 
 class Drawing:

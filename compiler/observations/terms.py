@@ -48,7 +48,7 @@ class Site:
         text = (self.place if self.is_plain else self.outcome).span.text
         while (shorter := re.sub(r"\[[^\[\]]*\]", "", text)) != text:
             text = shorter
-        return " ".join(text.split())
+        return " ".join(text.split()) or self.subject.name
 
     @property
     def truncation(self) -> typed.Truncation | None:
@@ -121,6 +121,11 @@ def bare(outcome: typed.Expression) -> typed.Expression:
     """Without what only changes its type."""
     outcome = unwrapped(outcome)
     return bare(outcome.operand) if isinstance(outcome, typed.Promotion) else outcome
+
+
+def source_of(value: typed.Expression) -> typed.Symbol | None:
+    """The variable that this is a function of, element by element."""
+    return variable_of(place) if (place := _place(value)) else None
 
 
 def _place(outcome: typed.Expression) -> typed.Expression | None:

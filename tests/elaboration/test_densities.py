@@ -319,7 +319,8 @@ case(
 )
 case(
     "in a loop, the values of one unit are mixed together",
-    f"data X\n{AB}for (n in 1:rows(X)) target += log_sum_exp(normal_lpdf(X[n] | a, 1), normal_lpdf(X[n] | b, 1))",
+    f"""data X\n{AB}for (n in 1:rows(X))
+    target += log_sum_exp(normal_lpdf(X[n] | a, 1), normal_lpdf(X[n] | b, 1))""",
     lambda v: sum(np.logaddexp(normal(row, v.a), normal(row, v.b)) for row in v.X),
 )
 case(

@@ -1,0 +1,75 @@
+"""Outcomes that are made of several columns or terms, or weighted, against SciPy."""
+
+import numpy as np
+import pytest
+from made_fits import fit_with
+from scipy import special, stats
+
+import bmod
+
+rng = np.random.default_rng(2)
+X, Y, Z = rng.normal(size=(3, 6))
+K, M = np.array([0, 3, 0, 1, 7, 2]), np.array([2, 1, 4, 1, 0, 5])
+GAPPY = np.array([1.5, np.nan, 0.2, 3.0, np.nan, 0.9])
+DATA = {"x": X, "y": Y, "z": Z, "k": K, "m": M, "gappy": GAPPY}
+A, NEW = rng.normal(size=(4, 1)), np.array([-1.0, 2.0])
+COVARIANCE = [[1, 0.5], [0.5, 2]]
+
+
+def fitted(names, text):
+    return fit_with(f"data {names}\na ~ normal(0, 1)\n{text}", DATA, a=A[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("names", "text", "name"),
+    [
+        ("x, Y = [y, z]", "Y ~ multi_normal({})", "Y"),
+        ("x, y, z", "[y, z] ~ multi_normal({})", "y_z"),
+        ("x, y, z", "target += multi_normal_lpdf([y, z] | {})", "y_z"),
+    ],
+)
+def test_columns_that_are_observed_together_are_one_outcome(names, text, name):
+    fit = fitted(names, text.format(f"[a * x, 1], {COVARIANCE}"))
+    residuals = np.stack(np.broadcast_arrays(Y - A * X, Z - 1), axis=-1)
+    expected = stats.multivariate_normal(cov=COVARIANCE).logpdf(residuals)
+    assert fit.log_likelihood()[name][0] == pytest.approx(expected)
+    assert fit.predict({"x": NEW})[name].mean == pytest.approx(np.c_[A.mean() * NEW, [1, 1]])
+
+
+def test_columns_of_counts_are_one_multinomial_outcome():
+    fit = fitted("x, k, m", "[k, m] ~ multinomial_logit([a * x, 0])")
+    assert fit.log_likelihood()["k_m"][0] == pytest.approx(stats.binom.logpmf(K, K + M, special.expit(A * X)))
+
+
+def test_a_known_weight_of_a_branch_is_part_of_the_likelihood():
+    fit = fitted(
+        "k",
+        """if (k == 0) target += log_mix(0.3, 0, poisson_log_lpmf(0 | a))
+        else target += log(0.7) + poisson_log_lpmf(k | a)""",
+    )
+    expected = np.log(0.3 * (K == 0) + 0.7 * stats.poisson.pmf(K, np.exp(A)))
+    assert fit.log_likelihood()["k"][0] == pytest.approx(expected)
+    assert fit.predict()["k"].mean == pytest.approx(0.7 * np.exp(A).mean())
+
+
+def test_a_weight_scales_the_log_likelihood_and_leaves_the_prediction():
+    fit = fitted("x, y, m", "target += m * normal_lpdf(y | a * x, 2)")
+    assert fit.log_likelihood()["y"][0] == pytest.approx(M * stats.norm.logpdf(Y, A * X, 2))
+    found = fit.predict({"x": NEW, "m": 3})["y"]
+    assert found.mean == pytest.approx(A.mean() * NEW)
+    assert found.aleatoric_sd == pytest.approx(2)
+
+
+def test_a_statistic_of_a_function_of_an_outcome_skips_its_gaps():
+    fit = fitted("x, gappy", "s = log(gappy) - mean(log(gappy))\ns ~ normal(a * x, sd(gappy * x))")
+    centred, sd = np.log(GAPPY) - np.nanmean(np.log(GAPPY)), np.nanstd(GAPPY * X, ddof=1)
+    assert fit.log_likelihood()["s"][0] == pytest.approx(stats.norm.logpdf(centred, A * X, sd), nan_ok=True)
+    assert fit.predict({"x": NEW})["s"].aleatoric_sd == pytest.approx(sd)
+
+
+def test_an_outcome_follows_the_draws_of_another_or_is_not_simulated():
+    text = "data x, Y = [y, z]; a ~ normal(0, 1); Y ~ normal(a, 1); x ~ normal({}, 1e-6)"
+    found = bmod.compile(text.format("Y[:, 2]"), DATA).simulate(5, seed=1)
+    assert found["x"] == pytest.approx(found["Y"][..., 1], abs=1e-4)
+    with pytest.raises(bmod.BmodError, match="it needs 'z', but 'Y' is drawn"):
+        bmod.compile(text.format("z"), DATA).simulate(5, seed=1)
