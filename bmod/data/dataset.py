@@ -16,6 +16,7 @@ class DataSet(ABC):
     origin: str  # What messages call it.
     names: Sequence[str]  # As it spells them.
     is_table = False
+    is_of_a_group = False  # Cut from a whole whose order of rows was checked.
 
     def matching(self, name: str, taken: Collection[str] = ()) -> list[str]:
         """Those of its names that may stand for the model's `name`. `taken` are the model's other names."""

@@ -23,7 +23,9 @@ def headers_of(symbols: Collection[Symbol]) -> set[str]:
 
 def refuse_other_orders(sources: Sources, wanted: Collection[str]) -> None:
     read = {
-        each: {found for name in wanted for found in each.matching(name, wanted)} for each in sources.sets
+        each: {found for name in wanted for found in each.matching(name, wanted)}
+        for each in sources.sets
+        if not each.is_of_a_group
     }
     for first, second in combinations([each for each in read if read[each]], 2):
         _compare_columns(first, second, read[first] | read[second])
@@ -56,7 +58,8 @@ def _compare_columns(first: DataSet, second: DataSet, read: Collection[str]) -> 
             if a.name in read or b.name in read:
                 return
             differing.append((a, b, row))
-    for a, b, row in differing:
+    if differing:
+        a, b, row = differing[0]
         raise DataError(
             f"the rows of {a.origin} and {b.origin} are in different orders: {a.where(row)} is "
             f"{a.texts().item(row)!r}, but {b.where(row)} is {b.texts().item(row)!r}",

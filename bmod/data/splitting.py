@@ -127,6 +127,8 @@ class _SplitSet:
 
 
 class _GroupSet(DataSet):
+    is_of_a_group = True
+
     def __init__(self, whole: _SplitSet, group: int) -> None:
         self.origin, self.names, self._whole, self._group = whole.origin, whole.header.names, whole, group
 

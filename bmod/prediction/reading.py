@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cache, reduce
+from itertools import chain
 from operator import or_
 from typing import Any
 
@@ -103,9 +104,12 @@ class Reader:
         """For what is given anew, but does not go by row."""
         layout = self._layout
         sizes = {size for own in layout.sizes.values() for size in own} | {*layout.counts}
+        likelihood = layout.model.observations.likelihood
+        sites = chain(layout.outcome.all_sites, *likelihood.priors.values())
+        used = likelihood.behind(site.term for site in sites)  # The rest may have rows of another outcome.
         for name, recipe in layout.recipes.items():
             is_fixed = layout.row_axis(name) is None and not recipe.by and recipe.kind == "numbers"
-            if is_fixed and name not in sizes and self.has(name):
+            if is_fixed and name not in sizes and layout.symbols[name] in used and self.has(name):
                 given, old = self._required(recipe).numbers(), self._arrays[name]
                 if not (np.all(given == old) if not old.ndim else np.array_equal(given, old)):
                     message = (

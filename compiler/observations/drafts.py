@@ -4,7 +4,10 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from bmod.grammar.errors import CompileError
+
 from ..checking import typed
+from ..checking.traversal import called_name, operands
 from ..ir import Buffer, Expr, loops, select
 from ..ir.builder import building
 from ..library.arrays import Array
@@ -45,12 +48,24 @@ def of_outcome(
                     partial[symbol][index] = value
         terms = [site.term for each in (outcome, *others) for site in each.all_sites]
         for symbol in in_order(likelihood, _with_parents(likelihood, terms, partial)):
+            _refuse_other_terms(likelihood, symbol)
             Drawing(runner, symbol, partial[symbol]).run()
         Measuring(runner, outcome, measures, draft, samples).run()
         for other in others:
             Measuring(runner, other, ["draw"], own := Draft()).run()
             draft.results[f"draw of {other.name}"] = own.results["draw"]
     return replace(draft, block=tuple(block))
+
+
+def _refuse_other_terms(likelihood: Likelihood, symbol: typed.Symbol) -> None:
+    """A draw from the prior would ignore them. A soft constraint on the sum holds of the fit's elements."""
+    for term in likelihood.others:
+        outcome = operands(term.value)[0] if called_name(term.value).endswith("pdf") else term.value
+        if symbol in likelihood.behind([term]) and (
+            outcome is term.value or called_name(outcome) not in ("sum", "mean")
+        ):
+            message = f"new elements of '{symbol.name}' cannot be drawn: this term changes their distribution"
+            raise CompileError(message, term.value.span, f"say all of it in one '{symbol.name} ~ ...'")
 
 
 def _with_parents(

@@ -51,6 +51,14 @@ class NewLabels:
             case ir.Load() | ir.Write() | ir.If() | ir.Effect() if not self._placed.isdisjoint(old.operands):
                 self._refuse(outputs_of(old), _PLACED, span)
             case ir.Write(buffer):
+                is_in_rows = any(each.counter.count in self._rows for each in around)
+                places = (
+                    place for size, place in zip(buffer.shape, old.index, strict=True) if size in self._fitted
+                )
+                if is_in_rows and not counters.issuperset(places):
+                    self._refuse(
+                        [buffer], "this gathers the rows of each label, and a new one has none", span
+                    )
                 combining = [each for each in loops if _is_combined(old, each)]
                 for each in combining:
                     rows = (*(loop.counter.count for loop in around), *buffer.shape)

@@ -149,9 +149,12 @@ class Likelihood:
 
     def _take_as_weight(self, term: Term) -> None:
         """A term without parameters counts where it can be the known weight of a branch or a component."""
-        if (site := self._element_of(term)) and site.is_plain and (outcome := self.outcomes.get(site.name)):
-            if outcome.factors or site.subject in self.dependence.guards[id(term.statement)]:
-                outcome.factors.append(site)
+        if not (
+            (site := self._element_of(term)) and site.is_plain and (outcome := self.outcomes.get(site.name))
+        ):
+            return
+        if outcome.factors or site.subject in self.dependence.guards[id(term.statement)]:
+            outcome.factors.append(site)
 
     def _element_of(self, term: Term) -> Site | None:
         """A density in a loop around the term that says to which element of an outcome it belongs."""

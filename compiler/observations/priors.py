@@ -78,9 +78,9 @@ def _refuse_use_of_sources(
     """After `log_y = log(y)`, a draw of `log_y` would leave `y` as the data has it."""
     dependence, made_from = likelihood.dependence, defaultdict[typed.Symbol, set[typed.Symbol]](set)
     for node in walk(likelihood.program.transformed_data):
-        if isinstance(node, typed.Assignment | typed.Declaration) and node.value:
-            if (symbol := written(node)) and (source := source_of(node.value)):
-                made_from[symbol].add(source)
+        value = node.value if isinstance(node, typed.Assignment | typed.Declaration) else None
+        if value and (symbol := written(node)) and (source := source_of(value)):
+            made_from[symbol].add(source)
 
     def needs(site: Site, source: typed.Symbol) -> bool:
         fixed = {subject, *likelihood.statistics(source)}

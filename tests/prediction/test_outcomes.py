@@ -73,3 +73,37 @@ def test_an_outcome_follows_the_draws_of_another_or_is_not_simulated():
     assert found["x"] == pytest.approx(found["Y"][..., 1], abs=1e-4)
     with pytest.raises(bmod.BmodError, match="it needs 'z', but 'Y' is drawn"):
         bmod.compile(text.format("z"), DATA).simulate(5, seed=1)
+
+
+def grouped(before, model):
+    source = f"""data {{ int N; int J; array[N] int<lower=1, upper=J> g; vector[N] y; }}
+    transformed data {{ vector[J] m = rep_vector(0, J); {before} }}
+    parameters {{ vector[J] e; }} model {{ e ~ normal(0, 3); {model} y ~ normal(e[g] + m[g], 1); }}"""
+    return fit_with(source, {"g": list("ababab"), "y": Y}, e=np.tile([1.0, 2.0], (400, 1)))
+
+
+@pytest.mark.parametrize(
+    ("before", "model", "shift", "words"),
+    [
+        ("for (n in 1:N) m[g[n]] += y[n] / 3;", "", Y[1::2].mean(), "gathers the rows"),
+        ("", "target += -10 * dot_self(e);", 0, "changes their distribution"),
+        ("", "e - 5 ~ normal(0, 1);", 0, "changes their distribution"),
+    ],
+)
+def test_a_new_label_is_refused_where_its_prior_is_not_all(before, model, shift, words):
+    fit = grouped(before, model)
+    assert fit.predict({"g": ["b"]})["y"].mean == pytest.approx(2 + shift)
+    with pytest.raises(bmod.BmodError, match=words):
+        fit.predict({"g": ["c"]})
+
+
+def test_a_soft_constraint_on_the_sum_leaves_a_new_label_its_prior():
+    found = grouped("", "sum(e) ~ normal(0, 0.01);").predict({"g": ["c"]})["y"]
+    assert found.epistemic_sd == pytest.approx(3, rel=0.2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_predictors_of_another_outcome_bring_no_warning():
+    source = "data x, y, u, v; a ~ normal(0, 1); y ~ normal(a * x, 1); v ~ normal(a * u, 1)"
+    fit = fit_with(source, {"x": X, "y": Y, "u": Z[:3], "v": Z[3:]}, a=A[:, 0])
+    assert fit.predict({"x": NEW, "u": [3.0]})["v"].mean == pytest.approx(3 * A.mean())
