@@ -31,6 +31,7 @@ class Scope:
     locals: Mapping[str, Value] = field(default_factory=dict)
     row: tuple[Axis, Value] | None = None  # Under a condition on a column, statements are for one row.
     shared: frozenset[str] = frozenset()  # Under it, the locals from before it.
+    through_rows: str = ""  # The counter of a loop over the rows that this is in.
     labelled: dict[tuple[str, int], Axis] = field(default_factory=dict)  # Axes that get labels by their use.
 
     @property
@@ -204,20 +205,22 @@ class Scope:
         arguments = [self._without_gaps(node, each) for each in node.arguments]
         arguments = [totals.apart(each) for each in arguments]
         self._refuse_pooled_columns(node, arguments)
-        if name.endswith(CONDITIONED):  # These sum over rows, so the row must be picked first.
+        is_of_rows = arguments and arguments[0].axes[:1] == (inputs.rows,)
+        key = self._counted_by(node, arguments[0]) if is_of_rows else None
+        if name.endswith(CONDITIONED) and self.row:  # These sum over rows, so the row must be picked first.
+            if key:
+                hint = "take it out of the 'if', and choose between the arguments with 'condition ? a : b'"
+                raise CompileError(f"this would count each {key} once for each of its rows", span, hint)
             arguments = [self.in_row(each) for each in arguments]
-        if (
-            arguments
-            and arguments[0].axes[:1] == (inputs.rows,)
-            and (key := self._counted_by(node, arguments[0]))
-        ):
-            arguments = [
-                for_each_label(inputs, each, {key: None}, node.arguments[0].span.text) for each in arguments
-            ]
-        # In a loop, the density of `Y[j]` is that of one unit with all its values.
-        if name.endswith(CONDITIONED) and arguments and not (arguments[0].rank and self._is_of_a_loop(node)):
-            return totals.density(self.operations, node.function, span, node.has_bar, *arguments)
-        return self.operations.call(node.function, span, node.has_bar, *arguments)
+        if key:
+            subject = node.arguments[0].span.text
+            arguments = [for_each_label(inputs, each, {key: None}, subject) for each in arguments]
+        if not (name.endswith(CONDITIONED) and arguments):
+            return self.operations.call(node.function, span, node.has_bar, *arguments)
+        if arguments[0].rank and self._is_of_a_loop(node):  # `Y[j]` is one unit, with all its values.
+            return self.operations.call(node.function, span, node.has_bar, *arguments)
+        value = totals.density(self.operations, node.function, span, node.has_bar, *arguments)
+        return replace(value, is_sum=not (value.rank or self.row) and bool(arguments[0].rank))
 
     def _without_gaps(self, call: ast.Call, argument: ast.Expression) -> Value:
         """A statistic of columns is that of the rows that have them."""

@@ -23,6 +23,7 @@ from .outline import Outline
 from .parameters import container, label_columns, parameter
 from .recipes import Recipe
 from .statements import Writer
+from .totals import is_sum
 from .trees import (
     Body,
     Imputation,
@@ -219,7 +220,9 @@ class _Pass:
             definition = self._defined(scope, only) if only and isinstance(only.place, ast.Name) else None
             if not definition or definition.type != quantity.type:
                 return quantity.value
-            return replace(quantity.value, definition=definition, constant=definition.constant)
+            return replace(
+                quantity.value, definition=definition, constant=definition.constant, is_sum=is_sum(definition)
+            )
 
         first = next(step for step in outline.writers[text] if isinstance(step, ast.Assignment))
         name, columns = assigned(first)[0], label_columns(scope, first.place)
@@ -249,6 +252,7 @@ class _Pass:
             constant=value.constant,
             counts=value.counts,
             total=value.total,
+            is_sum=is_sum(value),
         )
 
     def _defined(self, scope: Scope, assignment: ast.Assignment) -> Value | None:

@@ -11,15 +11,14 @@ from bmod.grammar.source import Span
 
 from ..checking import messages
 from ..types import INT, REAL, VECTOR
+from . import repeats
 from .expressions import Scope
 from .frames import framed, loop
-from .groups import only_label_of
 from .missing import Gaps
 from .outline import as_tilde
-from .sums import warn_of_pooled_statistic
 from .tildes import Observation
-from .totals import apart, beside
-from .trees import Body, assigned, braced, declaration, names, root_name
+from .totals import apart, beside, is_sum
+from .trees import Body, assigned, braced, declaration, root_name
 from .values import Value, as_vector, common_axis, declared_type, goes_with_first_axis, pick, variable
 
 
@@ -39,7 +38,9 @@ class Writer:
                 type = value.type.as_real() if self._is_reassigned(node.place, beyond=1) else value.type
                 new = variable(node.span, node.place.text, type, value.axes)
                 body += self._initialised(scope, declared_type(node.span, type, value.axes), new, value)
-                scope = scope.with_local(node.place.text, replace(new, int_if=value.int_if))
+                scope = scope.with_local(
+                    node.place.text, replace(new, int_if=value.int_if, is_sum=is_sum(value))
+                )
             elif isinstance(node, ast.Declaration):
                 written, type, axes = scope.declared(node.type)
                 for each in node.variables:
@@ -50,7 +51,7 @@ class Writer:
                         new = (
                             replace(new, counts=given.counts, constant=given.constant) if type == INT else new
                         )
-                    scope = scope.with_local(each.name.text, new)
+                    scope = scope.with_local(each.name.text, replace(new, is_sum=is_sum(given)))
             else:
                 body += self.statement(node, scope)
         return body
@@ -68,8 +69,8 @@ class Writer:
                 if not root_name(node.place):
                     raise messages.not_assignable(node.place.span)
                 values = beside(scope.value(node.place), scope.value(node.value))
-                _refuse_shared_place(scope, node.place, values[0])
-                warn_of_pooled_statistic(scope, node, values[1])
+                repeats.refuse_shared_place(scope, node.place, values[0])
+                repeats.refuse_pooled_statistic(scope, node, values[1])
                 return framed(scope, node.place, values, partial(_assign, node.operator, span))
             case ast.Increment():
                 return self._increment(node, scope)
@@ -78,6 +79,8 @@ class Writer:
             case ast.If():
                 condition = operations.truth(scope.in_row(scope.value(node.condition)))
                 if condition.rank:
+                    repeats.refuse_all_rows(scope, node.condition, condition)
+                    repeats.refuse_jumps(node)
                     return self._for_each_row(node, scope, condition)
                 then = self._inner(node.then, scope)
                 if isinstance(node.otherwise, ast.If):
@@ -89,11 +92,11 @@ class Writer:
                 condition = operations.whole(operations.truth(scope.in_row(scope.value(node.condition))))
                 return [ast.While(span, condition.code, self._inner(node.body, scope))]
             case ast.For():
-                first, last = (
-                    scope.integer(end, "the end of a range").code for end in (node.first, node.last)
-                )
+                first, last = (scope.integer(end, "the end of a range") for end in (node.first, node.last))
                 inner = scope.with_local(node.name.text, variable(node.name.span, node.name.text, INT))
-                return [ast.For(span, node.name, first, last, self._inner(node.body, inner))]
+                if last.counts and last.counts == scope.inputs.rows:
+                    inner = replace(inner, through_rows=node.name.text)
+                return [ast.For(span, node.name, first.code, last.code, self._inner(node.body, inner))]
             case ast.ForEach():
                 container = operations.whole(scope.value(node.container))
                 type = container.type.array(-1) if container.type.dims else REAL
@@ -142,16 +145,7 @@ class Writer:
         if (tilde := as_tilde(node)) and not scope.row and _is_parameter_by_label(scope, tilde.outcome):
             return self.statement(tilde, scope)  # Once for each label, as with `~`.
         value = scope.in_row(scope.value(node.value))
-        if (
-            value.rank
-            and names(node.value) & scope.inputs.outline.varying
-            and (key := only_label_of(scope.inputs, value))
-        ):
-            raise CompileError(
-                f"this varies only by {key}, so it could be added for each {key} or for each row",
-                node.value.span,
-                f"for each {key}, leave out '[{key}]'; for each row, write 'sum({node.value.span.text})'",
-            )
+        repeats.refuse_term_of_labels(scope, node.value, value)
         if not scope.row and isinstance(call := node.value, ast.Call):
             if call.function.text == "sum" and len(call.arguments) == 1:
                 summed = scope.value(call.arguments[0])
@@ -174,20 +168,6 @@ class Writer:
     def _initialised(self, scope: Scope, type: ast.Type, new: Value, value: Value | None) -> Body:
         assert isinstance(new.node, ast.Name)
         return declaration(type, new.node, _assign("=", new.span, scope, [new, value]) if value else [])
-
-
-def _refuse_shared_place(scope: Scope, place: ast.Expression, value: Value) -> None:
-    """Each row would set it again, and all would then see what the last one left."""
-    name = root_name(place)
-    assert name
-    is_own = name.text in scope.locals and name.text not in scope.shared
-    if scope.row and not is_own and value.axes[:1] != scope.row[:1]:
-        raise CompileError(
-            f"'{place.span.text}' is the same for all rows, so it cannot be set under a condition on each",
-            place.span,
-            f"give it an element for each row, as in '{name.text}[row] = ...' or 'vector[row] {name.text}', "
-            "or choose with 'condition ? a : b'; to count rows, take 'sum(condition)'",
-        )
 
 
 def _is_parameter_by_label(scope: Scope, place: ast.Expression) -> bool:

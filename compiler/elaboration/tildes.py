@@ -10,7 +10,7 @@ from bmod.grammar.errors import CompileError
 
 from ..checking import messages
 from ..types import INT, MATRIX, REAL
-from . import supports
+from . import repeats, supports
 from .expressions import Scope
 from .frames import framed, loop
 from .inputs import listed
@@ -42,6 +42,9 @@ class Observation:
             raise messages.no_signature(
                 node.family, [each.type for each in values[: self._arity]], candidates
             )
+        if not scope.row:
+            repeats.refuse_all_rows(scope, node.outcome, values[0])
+        repeats.refuse_prior_by_row(scope, node.outcome)
         if (
             scope.row
             and values[0].axes[:1] != scope.row[:1]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from bmod.grammar import ast
+from bmod.grammar.errors import CompileError
 from bmod.grammar.source import Span
 
 from ..checking.names import normalised
@@ -22,6 +23,10 @@ def density(operations: Operations, function: ast.Name, span: Span, has_bar: boo
     terms = cache(lambda: elementwise(span, again, given, aligned))
     # The product of many probabilities is of no use, so a plain CDF is not even that.
     return terms() if function.text.endswith("_cdf") else replace(value, total=Total(axis, terms))
+
+
+def is_sum(value: Value | None) -> bool:
+    return bool(value and (value.total or value.is_sum))
 
 
 def apart(value: Value) -> Value:
@@ -49,6 +54,18 @@ def linear(build: Callable[..., Value], *operands: Value) -> Value:
 
 def binary(operations: Operations, sign: str, span: Span, left: Value, right: Value) -> Value:
     build, plain = partial(operations.binary, sign, span), sign.lstrip(".")
+    for summed, weights in ((left, right), (right, left)) if plain == "*" else ():
+        if (
+            summed.is_sum
+            and not summed.total
+            and weights.rank
+            and (weights.axes[0].is_data or not weights.axes[0].length)
+        ):
+            raise CompileError(
+                f"'{summed.span.text}' is a sum over all rows, so they cannot each have a weight",
+                summed.span,
+                "write a loop over the rows, with the density of one row in it",
+            )
     is_scaled = (plain == "*" and not (left.total and right.total)) or (plain == "/" and not right.total)
     return (
         linear(build, left, right) if plain in ("+", "-") or is_scaled else build(apart(left), apart(right))

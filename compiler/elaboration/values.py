@@ -56,6 +56,7 @@ class Value:
     constant: int | None = None
     counts: Axis | None = None  # The axis whose size this is.
     total: Total | None = None
+    is_sum: bool = False  # Whether it is the density of many elements, whose terms cannot be told apart.
 
     @property
     def rank(self) -> int:

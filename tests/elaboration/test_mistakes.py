@@ -76,11 +76,22 @@ WITH_THE_DATA = [
     ("data g, y\nb[g] ~ normal(0, 1)\ntarget += @-0.5 * b[g] ^ 2\ny ~ normal(b[g], 1)", "leave out '[g]'"),
     ("data g\nvector<lower=0>[g] s\ntarget += @normal_lpdf(log(s[g]) | 0, 1) - log(s[g])", "for each row"),
     (f'data grade, y\n{A}y ~ normal(a * (@grade > "low"), 1)', "have no order"),
+    (f"data g, x, y\n{A}m[g] = @mean(x)\ny ~ normal(a * m[g], 1)", "the same for each g"),
+    ("functions { vector f(vector x) { if (x > 0) @return x; return -x; } }\n" + A, "condition on each row"),
+    (f"data hit, y\n{A}for (k in 1:2) {{ if (hit) @continue; y ~ normal(a, 1) }}", "condition on each row"),
+    (f"data hit, y\n{A}for (n in 1:size(y)) if (@hit) y[n] ~ normal(a, 1)", "put '[n]' after"),
+    (f"data x, y\n{A}for (n in 1:size(y)) @y ~ normal(a * x[n], 1)", "put '[n]' after"),
+    ("data g\nvector[g] b\nfor (n in 1:size(g)) @b[g[n]] ~ normal(0, 1)", "'b[g] ~ ...' outside"),
+    ('data g\nvector[g] b\nif (g == "a") target += @normal_lpdf(b[g] | 0, 1)', "once for each of its rows"),
+    (f"data w, y\n{A}real all = normal_lpdf(y | a, 1)\ntarget += w * @all", "a sum over all rows"),
+    (
+        "functions { real f(vector y, vector w) { return sum(w * @normal_lpdf(y | 0, 1)); } }\n" + A,
+        "over all rows",
+    ),
 ]
 DOUBTFUL = [
     (f"data x\n{A}@response ~ normal(a * x, 1)", "the result is the prior"),
     (f"data x, y\n{A}y ~ normal(a, 1)\n@grdae ~ normal(a * x, 1)", "the data has 'grade'"),
-    (f"data g, x, y\n{A}m[g] = @mean(x)\ny ~ normal(a * m[g], 1)", "the same for each g"),
     ("data g, each, y\nb[g] ~ normal(@each, 1)\ny ~ normal(b[g], 1)", "in the order a, b, c"),
     (f"data g, each, y\n{A}y ~ normal(a * @each[g], 1)", "in the order a, b, c"),
     (

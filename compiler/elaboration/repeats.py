@@ -1,0 +1,89 @@
+"""Statements that would run for each row where once is meant, or once where each row or group is."""
+
+from bmod.grammar import ast
+from bmod.grammar.errors import CompileError
+
+from .expressions import Scope
+from .groups import only_label_of
+from .trees import STATISTICS, names, root_name, walk
+from .values import Value
+
+_LOOPS = ast.For | ast.ForEach | ast.While
+
+
+def refuse_pooled_statistic(scope: Scope, node: ast.Assignment, value: Value) -> None:
+    """`m[county] = mean(x)` is not the mean of each county."""
+    indices = node.place.indices if isinstance(node.place, ast.Indexed) else ()
+    groups = [name for index in indices if (name := scope.column(index)) and scope.inputs.is_column(name)]
+    for call in walk(node.value) if groups and not value.rank else ():
+        is_pooled = isinstance(call, ast.Call) and call.function.text in (*STATISTICS, "sum", "size")
+        if is_pooled and any(map(scope.inputs.is_column, names(call))):
+            raise CompileError(
+                f"'{call.span.text}' is over all rows, so it is the same for each {groups[0]}",
+                call.span,
+                "for a value of each group, add a column that has it; for that of all, give it a name first",
+            )
+
+
+def refuse_shared_place(scope: Scope, place: ast.Expression, value: Value) -> None:
+    """Each row would set it again, and all would then see what the last one left."""
+    name = root_name(place)
+    assert name
+    is_own = name.text in scope.locals and name.text not in scope.shared
+    if scope.row and not is_own and value.axes[:1] != scope.row[:1]:
+        raise CompileError(
+            f"'{place.span.text}' is the same for all rows, so it cannot be set under a condition on each",
+            place.span,
+            f"give it an element for each row, as in '{name.text}[row] = ...' or 'vector[row] {name.text}', "
+            "or choose with 'condition ? a : b'; to count rows, take 'sum(condition)'",
+        )
+
+
+def refuse_term_of_labels(scope: Scope, node: ast.Expression, value: Value) -> None:
+    is_unknown = value.rank and names(node) & scope.inputs.outline.varying
+    if is_unknown and (key := only_label_of(scope.inputs, value)):
+        raise CompileError(
+            f"this varies only by {key}, so it could be added for each {key} or for each row",
+            node.span,
+            f"for each {key}, leave out '[{key}]'; for each row, write 'sum({node.span.text})'",
+        )
+
+
+def refuse_jumps(branch: ast.If) -> None:
+    """Of an `if` on a column, where the first row to get there would decide for all."""
+    inside = {*map(id, walk(*(node for node in walk(branch) if isinstance(node, _LOOPS))))}
+    for node in walk(branch):
+        if isinstance(node, ast.Jump) and (node.kind == "return" or id(node) not in inside):
+            hint = "choose with 'condition ? a : b', or put the other statements under 'else'"
+            raise CompileError(f"'{node.kind}' cannot depend on a condition on each row", node.span, hint)
+
+
+def refuse_all_rows(scope: Scope, node: ast.Expression, value: Value) -> None:
+    """A whole column as the outcome or the condition, in a loop that already goes through the rows."""
+    is_all = value.axes[:1] == (scope.inputs.rows,) and names(node).isdisjoint(scope.locals)
+    if is_all and (counter := scope.through_rows):
+        raise CompileError(
+            f"'{node.span.text}' has all the rows, but this is in a loop over them",
+            node.span,
+            f"put '[{counter}]' after each column, or leave out the loop",
+        )
+
+
+def refuse_prior_by_row(scope: Scope, place: ast.Expression) -> None:
+    """`a[county[n]] ~ ...` in a loop over the rows."""
+    inputs = scope.inputs
+    if not (
+        scope.through_rows
+        and isinstance(place, ast.Indexed)
+        and place.operand.span.text in inputs.outline.priors
+    ):
+        return
+    index, *others = place.indices
+    if others or not isinstance(index, ast.Indexed) or not (name := scope.column(index.operand)):
+        return
+    if inputs.is_column(name) and inputs.label_axis(name, index.span).length != inputs.axes(name)[0].length:
+        raise CompileError(
+            f"each {name} would get this distribution once for each of its rows",
+            place.span,
+            f"write '{place.operand.span.text}[{name}] ~ ...' outside the loop",
+        )
