@@ -387,6 +387,20 @@ class Scope:
         if number is None or whole.operand.span.text in self.inputs.outline.declared:
             return None
         equal = [label for label in axis.labels if _number(label) == number]
+        places = range(1, len(axis.labels) + 1)
+        moved = (
+            label
+            for k, label in zip(places, axis.labels, strict=True)
+            if (n := _number(label)) and n != k and n.is_integer() and int(n) in places
+        )
+        if not equal and number.is_integer() and int(number) in places and (other := next(moved, None)):
+            text = whole.operand.span.text
+            raise CompileError(
+                f"'{text}[{other}]' is the label {other}, so this cannot be a position; "
+                f"the labels are {listed(axis.labels)}",
+                index.span,
+                f"write '{text}[{axis.labels[int(number) - 1]}]' for the element at this position",
+            )
         return (
             ast.Label(index.span, index.span.text if index.span.text in equal else equal[0])
             if equal

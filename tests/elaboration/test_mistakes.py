@@ -88,6 +88,7 @@ WITH_THE_DATA = [
         "functions { real f(vector y, vector w) { return sum(w * @normal_lpdf(y | 0, 1)); } }\n" + A,
         "over all rows",
     ),
+    ("data hit\nb[hit] ~ normal(0, 1)\neffect = b[@2] - b[1]", "write 'b[1]' for the element"),
 ]
 DOUBTFUL = [
     (f"data x\n{A}@response ~ normal(a * x, 1)", "the result is the prior"),
