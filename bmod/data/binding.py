@@ -23,6 +23,7 @@ from .groups import Groups, by_group, read_groups
 from .matrix import MatrixColumn
 from .orders import headers_of, refuse_other_orders
 from .sources import Data, Sources, find, merged
+from .stored import store_headers
 from .usage import Grouping, Size, Usage
 
 _INDEX = r"\[(\d+(?:, ?\d+)*)\]"
@@ -148,7 +149,9 @@ class _Binding:
             if self.sources.sets:
                 missing = [symbol for symbol in missing if symbol not in self.countable] or missing
             raise self.sources.missing(as_declared(missing), missing[0].span, self.names)
-        self.result.arrays = {symbol.name: self.arrays[symbol] for symbol in self.symbols}
+        marks, headers = store_headers(self.result.columns)
+        self.result.arrays = {symbol.name: self.arrays[symbol] for symbol in self.symbols} | marks
+        self.result.labels |= headers
         for symbol in self.usage.declarations:
             if symbol.origin != "local" and any(axes := tuple(map(self.axes.get, self.usage.sizes(symbol)))):
                 self.result.axes[symbol.name] = axes

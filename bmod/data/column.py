@@ -34,6 +34,7 @@ class Column(ABC):
     span: Span | None  # Where the model asks for it. Its errors point there.
     in_table = False
     key = ""  # The column of labels by which its cells were repeated, from a table with a row for each.
+    headers: tuple[str, ...] = ()  # Of a frame that is given as a matrix.
     has_own_order = False  # Whether its source orders the labels, as a categorical column does.
 
     @property

@@ -52,7 +52,10 @@ class Values(DataSet):
             from .tables import series_column
 
             return series_column(name, value, self.origin, span)
-        return ValueColumn(name, value, self.origin, span)
+        column = ValueColumn(name, value, self.origin, span)
+        if library_of(value, "DataFrame") and all(isinstance(each, str) for each in value.columns):
+            column.headers = tuple(value.columns)
+        return column
 
     def row_index(self, name: str) -> Any:
         value = self.values[name]

@@ -17,7 +17,7 @@ Labels = Mapping[str, tuple[str, ...]]
 
 def store(columns: Mapping[str, Column], labelled: Collection[str], arrays: Arrays) -> tuple[Arrays, Labels]:
     """What must be added to a program's `arrays`, and its labels. No variable's name has these endings."""
-    added, labels = dict[str, NDArray[Any]](), dict[str, tuple[str, ...]]()
+    added, labels = store_headers(columns)
     for name, column in columns.items():
         if column.is_text or name in labelled:
             key = f"{name}.text" if column.is_text else f"{name}.codes"
@@ -29,6 +29,14 @@ def store(columns: Mapping[str, Column], labelled: Collection[str], arrays: Arra
             if name not in arrays or not np.array_equal(numbers, arrays[name], equal_nan=True):
                 added[f"{name}.numbers"] = numbers
     return added, labels
+
+
+def store_headers(
+    columns: Mapping[str, Column],
+) -> tuple[dict[str, NDArray[Any]], dict[str, tuple[str, ...]]]:
+    """So that the columns of a matrix of new rows can be matched by their names."""
+    labels = {f"{name}.headers": column.headers for name, column in columns.items() if column.headers}
+    return dict.fromkeys(labels, np.array(1)), labels
 
 
 class Stored(DataSet):
@@ -54,6 +62,7 @@ class Stored(DataSet):
         numbers = None if is_text else arrays.get(f"{own}.numbers", arrays.get(own))
         column = _StoredColumn(name, span, numbers, coded)
         (column.key,) = self._labels.get(f"{own}.key", ("",))
+        column.headers = self._labels.get(f"{own}.headers", ())
         return column
 
 

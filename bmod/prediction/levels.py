@@ -18,7 +18,8 @@ _NUMBER = re.compile(r"[+-]?(?=\.?[0-9])(0|[1-9][0-9]*)?(\.[0-9]*)?([eE][+-][0-9
 
 
 def as_number(label: str) -> Decimal | None:
-    """1 and 1.0 are one number, but not 007 and 7, 1_2 and 12, or two long ones that round alike."""
+    """1, 1.0 and TRUE are one number, but not 007 and 7, 1_2 and 12, or two long ones that round alike."""
+    label = {"FALSE": "0", "TRUE": "1"}.get(label, label)
     return Decimal(label) if _NUMBER.fullmatch(label) else None
 
 

@@ -110,6 +110,9 @@ class Predictor:
             )
         except RowError as error:
             message = f"{reader.where(error.row, rows.values)} cannot be predicted: {error.message}"
+            flags = [*review.new_labels(self._layout, reader, rows)]
+            if new := review.reasons(flags, rows.count)[error.row]:
+                message += f"; its {new}"
             raise EvaluationError(message, error.span, error.hint) from None
 
     def _usual_limit(self, measurer: Measurer, batch: int) -> float:

@@ -18,6 +18,7 @@ from bmod.compiler.elaboration.recipes import Recipe
 from bmod.data import Column, Sources, joined
 from bmod.data.arrays import whole
 from bmod.data.binding import find_column
+from bmod.data.column import listed
 from bmod.data.sources import merged
 from bmod.grammar.errors import DataError
 
@@ -140,7 +141,7 @@ class Reader:
     def _by_row(self, name: str, count: int, is_needed: bool) -> tuple[Array, Array]:
         recipe, axis = self._layout.recipes[name], self._layout.row_axis(name) or 0
         column, old = self._required(recipe), np.moveaxis(self._arrays[name], axis, 0)
-        values = self._cells(recipe)
+        values = _in_order(self._cells(recipe), column, self._layout.model.labels.get(f"{name}.headers", ()))
         absent = np.isnan(values)
         if is_needed:
             column.refuse_missing(absent, _FILL_IN)
@@ -165,6 +166,9 @@ class Reader:
             return column.days()
         if recipe.labels and column.is_text:
             return np.array([np.nan, 0, 1])[column.labels(recipe.labels).codes]
+        if recipe.labels and (others := ~np.isin(np.nan_to_num(column.numbers()), (0, 1))).any():
+            hint = f"write {recipe.labels[0]} or {recipe.labels[1]}, for which 0 and 1 may stand"
+            raise column.fault(int(others.argmax()), "is not a level", hint)
         return column.numbers()
 
     def _codes(self, recipe: Recipe) -> Array:
@@ -218,3 +222,17 @@ class Reader:
                 int(rows[differ[0] // width]) * width, f"differs from a later row of its {key.column}", hint
             )
         return result
+
+
+def _in_order(values: Array, column: Column, headers: tuple[str, ...]) -> Array:
+    """A matrix whose columns have names, and had `headers` in the fit."""
+    if not (headers and column.headers) or column.headers == headers:
+        return values
+    if sorted(column.headers) != sorted(set(headers)):
+        raise DataError(
+            f"'{column.name}' in {column.origin} has the columns {listed(column.headers)}, "
+            f"but in the fit it had {listed(headers)}",
+            column.span,
+            "give it the same columns; or, to take them as they stand, give an array",
+        )
+    return values[:, [*map(column.headers.index, headers)]]

@@ -1,6 +1,7 @@
 """Outcomes that are made of several columns or terms, or weighted, against SciPy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from made_fits import fit_with
 from scipy import special, stats
@@ -107,3 +108,34 @@ def test_the_predictors_of_another_outcome_bring_no_warning():
     source = "data x, y, u, v; a ~ normal(0, 1); y ~ normal(a * x, 1); v ~ normal(a * u, 1)"
     fit = fit_with(source, {"x": X, "y": Y, "u": Z[:3], "v": Z[3:]}, a=A[:, 0])
     assert fit.predict({"x": NEW, "u": [3.0]})["v"].mean == pytest.approx(3 * A.mean())
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "data X, y; vector[cols(X)] b ~ normal(0, 1); y ~ normal(X * b, 1)",
+        """data { int N; int K; matrix[N, K] X; vector[N] y; } parameters { vector[K] b; }
+        model { y ~ normal(X * b, 1); }""",
+    ],
+)
+def test_a_frame_that_is_a_matrix_is_matched_by_its_names(source, tmp_path):
+    fit_with(source, {"X": pd.DataFrame({"x": X, "z": Z}), "y": Y}, b=[[1.0, 10.0]]).save(tmp_path / "fit.nc")
+    fit = bmod.open_fit(tmp_path / "fit.nc")
+    assert fit.predict({"X": pd.DataFrame({"z": [1], "x": [2]})})["y"].mean == pytest.approx(12)
+    assert fit.predict({"X": [[2, 1]]})["y"].mean == pytest.approx(12)
+    with pytest.raises(bmod.BmodError, match="in the fit it had x, z"):
+        fit.predict({"X": pd.DataFrame({"x": [2], "w": [1]})})
+
+
+@pytest.mark.parametrize(("old", "new"), [(K > 0, [1, 0]), (1 * (K > 0), [True, False])])
+def test_true_is_the_label_1(old, new):
+    fit = fit_with("data f, y; e[f] ~ normal(0, 1); y ~ normal(e[f], 1)", {"f": old, "y": Y}, e=[[3.0, 5.0]])
+    assert fit.predict({"f": new})["y"].mean == pytest.approx([5, 3])
+
+
+def test_a_number_that_stands_for_neither_of_two_levels_is_refused():
+    source = 'data f in {"no", "yes"}, y; a ~ normal(0, 1); y ~ normal(a * f, 1)'
+    fit = fit_with(source, {"f": np.where(K, "yes", "no"), "y": Y}, a=[3.0])
+    assert fit.predict({"f": [1, 0]})["y"].mean == pytest.approx([3, 0])
+    with pytest.raises(bmod.BmodError, match="is not a level"):
+        fit.predict({"f": [1, 2]})
