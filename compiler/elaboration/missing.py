@@ -10,6 +10,7 @@ from bmod.grammar import ast
 from bmod.grammar.errors import BmodError
 from bmod.grammar.source import Span
 
+from ..checking.names import CONDITIONED
 from ..types import INT, REAL, VECTOR, Type
 from . import supports
 from .blocks import Quantity
@@ -32,8 +33,9 @@ class Gaps:
             if self._inputs.missing(name).any():
                 self._classify(name)
 
-    def left_out_of(self, tilde: ast.Tilde) -> str | None:
-        names = sorted({name.text for name in cell_uses(tilde.outcome)} & {*self._left_out})
+    def left_out_of(self, statement: ast.Tilde | ast.Increment) -> str | None:
+        outcomes = self._outcomes(statement) if self._left_out else ()
+        names = sorted({name.text for name in self._cell_uses(*outcomes)} & {*self._left_out})
         if len(names) > 1:
             self._refuse(
                 names[0], f"only one column on the left of '~' may have gaps, but '{names[1]}' has too"
@@ -62,6 +64,8 @@ class Gaps:
     def drawn(self, name: str, tilde: ast.Tilde, element: Type) -> Value:
         """The variable for the draws of a missing outcome."""
         words = re.findall(r"[A-Za-z]\w*", re.sub(r"\[.*\]", "", tilde.outcome.span.text))
+        if not any(tilde is step for step in self._inputs.outline.steps):
+            element = REAL  # A branch or a loop may pass a cell by, and an int has no NaN.
         return self._imputed(name, "_".join(words), element, tilde.span).value
 
     def predictor(self, scope: Scope, name: str) -> tuple[Quantity, Quantity, Body]:
@@ -106,9 +110,32 @@ class Gaps:
             draws = (
                 f"and imputed as {targets}"
                 if targets
-                else "but not imputed: their distribution has no '_rng'"
+                else "but not imputed: that takes a '~', and a distribution with an '_rng'"
             )
             yield BmodError(f"'{name}' is missing in {gaps.sum():,} of {len(gaps):,} rows; {fate}, {draws}")
+
+    def _outcomes(self, statement: ast.Tilde | ast.Increment) -> list[ast.Expression]:
+        """Those of its distributions whose elements can be left out one by one."""
+        operations = self._operations
+        if isinstance(statement, ast.Tilde):
+            densities = supports.densities(operations.functions, statement)
+            found = [statement.outcome] * (own_ranks(densities, len(statement.arguments) + 1)[:1] == [0])
+        else:
+            calls = [
+                n
+                for n in walk(statement)
+                if isinstance(n, ast.Call) and n.function.text.endswith(CONDITIONED) and n.arguments
+            ]
+            found = [call.arguments[0] for call in calls]
+            if len({*found}) > 1 or not all(map(operations.is_univariate, calls)):
+                return []  # The gap of one outcome must not take another with it.
+        return [each for each in found if not any(isinstance(node, ast.Slice) for node in walk(each))]
+
+    def _cell_uses(self, *roots: ast.Node) -> list[ast.Name]:
+        """Without those in a statistic that skips the gaps."""
+        calls = (n for n in walk(*roots) if isinstance(n, ast.Call) and self._inputs.outline.is_of_columns(n))
+        skipping = {*map(id, walk(*(each for call in calls for each in call.arguments[:1])))}
+        return [use for use in cell_uses(*roots) if id(use) not in skipping]
 
     def _imputed(self, name: str, stem: str, element: Type, span: Span) -> Quantity:
         spelling, type = self._inputs.namer[f"{stem}_imputed"], container(element, 1)
@@ -125,22 +152,17 @@ class Gaps:
             self._refuse(name, "only a single column can have missing cells")
         if self._inputs.missing(name).all():
             self._refuse(name, f"'{name}' has no values at all")
-        calls = (n for n in walk(*outline.steps) if isinstance(n, ast.Call) and outline.is_of_columns(n))
-        skipping = {*map(id, walk(*(each for call in calls for each in call.arguments[:1])))}
-        uses = [use for use in cell_uses(*outline.steps) if use.text == name and id(use) not in skipping]
-        separable = [
-            use
-            for tilde in outline.tildes
-            if own_ranks(supports.densities(functions, tilde), len(tilde.arguments) + 1)[:1] == [0]
-            and not any(isinstance(node, ast.Slice) for node in walk(tilde.outcome))
-            for use in cell_uses(tilde.outcome)
-            if use.text == name and id(use) not in skipping
-        ]
+        terms = (node for node in walk(*outline.steps) if isinstance(node, ast.Tilde | ast.Increment))
+        outcomes = (each for term in terms for each in self._outcomes(term))
+        uses, separable = (
+            {id(use) for use in self._cell_uses(*roots) if use.text == name}
+            for roots in (outline.steps, outcomes)
+        )
         if name in outline.indices:
             self._refuse(
                 name, f"'{name}' is an index, so each row needs a label; fill these in, or delete the rows"
             )
-        if len(uses) == len(separable):
+        if uses == separable:
             self._left_out += [name] if uses else []
             return
         own = [tilde for tilde in outline.tildes if name in subjects(tilde)]

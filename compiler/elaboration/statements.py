@@ -18,7 +18,7 @@ from .missing import Gaps
 from .outline import as_tilde
 from .tildes import Observation
 from .totals import apart, beside, is_sum
-from .trees import Body, assigned, braced, declaration, root_name
+from .trees import Body, assigned, braced, declaration, root_name, statements
 from .values import Value, as_vector, common_axis, declared_type, goes_with_first_axis, pick, variable
 
 
@@ -138,9 +138,14 @@ class Writer:
 
     def _increment(self, node: ast.Increment, scope: Scope) -> Body:
         def add(scope: Scope, value: Value) -> Body:
-            if value.rank and (self.as_terms or not value.node):
+            gappy = self.gaps and self.gaps.left_out_of(node)
+            if value.rank and (self.as_terms or gappy or not value.node):
                 return loop(scope, node.span, value.axes[0], lambda inner, n: add(inner, pick(value, n)))
-            return [replace(node, value=value.code)]
+            term: Body = [replace(node, value=value.code)]
+            if not (self.gaps and gappy):
+                return term
+            gap = self.gaps.slot(gappy, value).code
+            return statements(node.span, "if (gap == 0) { term(); }", gap=gap, term=term)
 
         if (tilde := as_tilde(node)) and not scope.row and _is_parameter_by_label(scope, tilde.outcome):
             return self.statement(tilde, scope)  # Once for each label, as with `~`.

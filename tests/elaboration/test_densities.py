@@ -342,6 +342,15 @@ case(
     f'data grade in {{low, mid, high}}, y\n{AB}m[row] = a\nif (grade >= "mid") m += b\ny ~ normal(m, 1)',
     lambda v: normal(v.y, v.a + v.b * (v.grade != "low")),
 )
+case(
+    "a missing outcome is left out of censored and weighted terms too",
+    f"""data gappy, hit, w\n{AB}if (hit) target += normal_lccdf(gappy | a, 1) else gappy ~ normal(a, 1)
+    target += w * normal_lpdf(gappy | b, 1)""",
+    lambda v: np.nansum(
+        np.where(v.hit, stats.norm.logsf(v.gappy, v.a), stats.norm.logpdf(v.gappy, v.a))
+        + v.w * stats.norm.logpdf(v.gappy, v.b)
+    ),
+)
 
 
 def filled(column, values):

@@ -96,7 +96,7 @@ DOUBTFUL = [
     ("data g, each, y\nb[g] ~ normal(@each, 1)\ny ~ normal(b[g], 1)", "in the order a, b, c"),
     (f"data g, each, y\n{A}y ~ normal(a * @each[g], 1)", "in the order a, b, c"),
     (
-        f"data gappy, hit\n{A}if (hit) target += normal_lccdf(gappy | a, 1)\nelse @gappy ~ normal(a, 1)",
+        f"data gappy, hit\n{A}if (hit) target += -gappy\nelse @gappy ~ normal(a, 1)",
         "only in some branches",
     ),
 ]

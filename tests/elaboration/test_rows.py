@@ -1,5 +1,7 @@
 """Each value must go with its own row or label, in the density and in messages."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -238,3 +240,18 @@ def test_what_stands_in_for_a_missing_cell_is_not_summed():
     with pytest.raises(bmod.BmodError, match="row 3, column 'y'") as caught:
         bmod.compile("data real<upper=9> y\na ~ normal(0, 1)\ny / sum(y) ~ normal(a, 1)", "d.csv")
     assert "mixes its rows" in caught.value.hint
+
+
+def test_a_missing_count_that_no_branch_draws_is_nan():
+    text = "data k, c\na ~ normal(0, 1)\nif (c) target += poisson_lccdf(k | exp(a)) else k ~ poisson(exp(a))"
+    model = bmod.compile(text, {"k": [1, None, None, 2], "c": [0, 0, 1, 1]})
+    with warnings.catch_warnings(action="ignore"):
+        drawn = model.sample(chains=1, draws=5, warmup=20, seed=1, progress=False)["k_imputed"]
+    assert (drawn[..., 0] >= 0).all()
+    assert np.isnan(drawn[..., 1]).all()
+
+
+def test_the_gap_of_one_outcome_does_not_drop_the_term_of_another():
+    text = "data x, y\na ~ normal(0, 1)\ntarget += x * (normal_lpdf(y | a, 1) + normal_lpdf(x | a, 1))"
+    with pytest.raises(bmod.BmodError, match="row 3, column 'y'"):
+        bmod.compile(text, "d.csv")
