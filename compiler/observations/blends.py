@@ -4,7 +4,6 @@ A mixture is linear in its densities. So with one of them set to 1 and the other
 over the elements gives that one's weight. A count that the body also branches on is enumerated instead.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -154,7 +153,7 @@ class Element:
                     for case in law.cases(self._scope):
                         for result, value in zip(results, measure(case), strict=True):
                             result[()] = value
-                return select(is_chosen, 0.0, -math.inf)
+                return select(is_chosen, 0.0, -1e100)  # Finite, since a flag of 0 may multiply it.
 
             laws = self._blend.laws
             self._instead = {

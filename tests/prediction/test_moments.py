@@ -74,3 +74,11 @@ def test_a_heavy_tail_has_no_finite_sd_but_an_interval(call):
     y = predicted(call, 3.0)
     assert [y.mean[0], y.sd[0]] == pytest.approx([HEAVY[call], np.inf])
     assert -np.inf < y.lower[0] < y.upper[0] < np.inf
+
+
+def test_censoring_by_a_flag_that_multiplies_each_term():
+    source = (
+        "data t, c\nm ~ normal(0, 1)\ntarget += c * normal_lccdf(t | m, 2) + (1 - c) * normal_lpdf(t | m, 2)"
+    )
+    t = fit_with(source, {"t": [1.0, 2, 3], "c": [0, 1, 0]}, m=[1.5]).predict({"c": [0, 1]})["t"]
+    assert [*t.mean, *t.sd] == pytest.approx([1.5, 1.5, 2, 2])
