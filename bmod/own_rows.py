@@ -34,7 +34,7 @@ class OwnRows:
                 continue
             with self._lock:
                 evaluation = self._evaluation(name, samples)
-            run = evaluation.run(1, evaluation.bind(given), rng, is_large=evaluation.is_large(20))
+            run = evaluation.run(1, evaluation.bind(given), rng, in_all=20)
             found = {measure: values[0] for measure, values in run.items()}
             observed, mean, probabilities = found["observed"], found["mean"], found.get("probabilities")
             if first := laws[0].first_class:

@@ -14,12 +14,8 @@ from .engines.entries import Vector
 from .engines.native.context import Context, padded, view
 from .engines.native.layout import REGIONS, Field
 from .engines.native.prepared import Prepared, Routine
-from .ir.cost import operations
+from .ir.cost import runs_to_repay_optimising
 from .lowering import Lowered, Variable
-
-_WORTH_OPTIMISING = (
-    350_000  # Operations, on which the optimiser saves the time that it spends on a statement.
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,15 +80,12 @@ class Outputs:
 
     def generation(self, count: int) -> Generation:
         """For one thread. `count` is roughly the draws to come; the last bits of a value depend on it."""
-        optimise = self._prepared.general or count * self._operations_per_statement > _WORTH_OPTIMISING
+        optimise = self._prepared.general or count > self._repaid_after
         return Generation(self, self._prepared.once(self._generation, optimise), self._prepared.context())
 
     @cached_property
-    def _operations_per_statement(self) -> float:
-        block = self._program.generate
-        return operations(block, self._prepared.whole_numbers()) / max(
-            1, sum(len(each.within) for each in block)
-        )
+    def _repaid_after(self) -> float:
+        return runs_to_repay_optimising(self._program.generate, self._prepared.whole_numbers())
 
     def _generation(self, optimise: bool) -> Routine:
         program, known = self._program, self._prepared.whole_numbers()

@@ -47,4 +47,5 @@ def _mean_log1m(rates: Array, excesses: Array) -> Array:
         for excess in excesses.T[first : first + _FACTORS, :, np.newaxis]:
             product *= 1 - rates * excess
         total += np.log(product)
-    return total / excesses.shape[1]
+    total /= excesses.shape[1]
+    return total

@@ -15,6 +15,8 @@ from .kept_model import Arrays, KeptModel
 from .layout import Layout
 from .reading import Array, Reader, Rows
 
+Window = Callable[[slice], Array]
+
 _IN_THE_BATCH = re.compile(r"element \[1\] of |(?<=\w)\[1\](?=')|, where \w+ is 1$")
 
 
@@ -38,7 +40,6 @@ class Measurer:
     room: Mapping[str, int] = field(default_factory=dict)  # For a batch's new labels, by their count.
     levels: Array = field(default_factory=lambda: np.empty((0, 1)))  # Of each draw's "spread".
     pooling: Pooling | None = None
-    is_large: bool = True
     others: tuple[str, ...] = ()  # Outcomes of the same rows that are drawn with it.
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -57,22 +58,25 @@ class Measurer:
         """Those of its `needs` that nothing but the log density depends on."""
         return self._compiled.only_for_the_score
 
-    def __call__(self, rows: Rows, rng: np.random.Generator) -> dict[str, Array]:
-        """It raises a `RowError` for the first row on which the model fails."""
+    def __call__(self, rows: Rows, rng: np.random.Generator, in_all: int) -> dict[str, Array]:
+        """It raises a `RowError` for the first row on which the model fails.
+
+        `in_all` is about how many rows it will be called for, in this batch and the others.
+        """
         try:
-            return self._run(rows, rng)
+            return self._run(rows, rng, in_all)
         except EvaluationError as error:
             if rows.count == 1:
                 raise RowError(error, 0) from None
             half = rows.count // 2
             for start, part in ((0, rows[:half]), (half, rows[half:])):
                 try:
-                    self(part, rng)
+                    self(part, rng, in_all)
                 except RowError as inner:
                     raise RowError(inner.args[0], start + inner.row) from None
             raise
 
-    def _run(self, rows: Rows, rng: np.random.Generator) -> dict[str, Array]:
+    def _run(self, rows: Rows, rng: np.random.Generator, in_all: int) -> dict[str, Array]:
         layout, compiled = self.layout, self._compiled
         batch = {name: np.moveaxis(each, 0, layout.row_axis(name) or 0) for name, each in rows.values.items()}
         batch |= {name: self._grown[name].copy() for name in self.needs if name not in batch}
@@ -90,7 +94,10 @@ class Measurer:
                     batch[name] > old, old + 1 + np.searchsorted(new, batch[name]), batch[name]
                 )
         inputs = compiled.inputs(rows.count, batch)
-        return compiled.evaluation.run(len(self.chosen), self._given, rng, inputs, is_large=self.is_large)
+        draws = len(self.chosen)
+        return compiled.evaluation.run(
+            draws, self._given, rng, inputs, in_all=draws * in_all / max(rows.count, 1)
+        )
 
     @cached_property
     def _grown(self) -> Arrays:
@@ -122,7 +129,7 @@ class Measurer:
         return evaluation.bind({**given, LEVELS: self.levels})
 
 
-def window(model: KeptModel, outcome: Outcome, draws: Arrays, count: int) -> Callable[[slice], Array] | None:
+def window(model: KeptModel, outcome: Outcome, draws: Arrays, count: int) -> Window | None:
     """The log density of some rows of the fit, taken as new rows. None if that would not be the same."""
     measurer = Measurer(model, outcome.name, ("log_density",), draws, np.arange(count))
     try:
@@ -133,7 +140,7 @@ def window(model: KeptModel, outcome: Outcome, draws: Arrays, count: int) -> Cal
         return None
 
     def measure(some: slice) -> Array:
-        values = measurer(rows[some], np.random.default_rng(0))["log_density"]
+        values = measurer(rows[some], np.random.default_rng(0), rows.count)["log_density"]
         values[:, rows[some].lacking(measurer.needs)] = np.nan
         return values
 

@@ -40,7 +40,7 @@ class JointDraws:
             rows.by_label |= member.rows.by_label
         measurer = members[first].planner.for_draws(rows.count, tuple(others))
         refuse_too_large(len(measurer.chosen), rows.count * len(members))
-        found = measurer(rows, rng)
+        found = measurer(rows, rng, rows.count)
         draws = {name: found["draw" if name == first else f"draw of {name}"] for name in members}
         for name, member in members.items():
             if levels := member.planner.layout.levels:

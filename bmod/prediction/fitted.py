@@ -2,8 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 from numbers import Real
 
 import numpy as np
@@ -16,7 +16,7 @@ from bmod.grammar.errors import BmodError, CompileError
 from bmod.plugins import OptionError
 from bmod.sampling import Executor, whole_number
 
-from .batches import window
+from .batches import Window, window
 from .drawing import JointDraws
 from .figures import collapsed
 from .kept_model import Arrays, KeptModel
@@ -27,7 +27,8 @@ from .reading import Array
 from .results import Predictions
 from .room import refuse_too_large
 
-_MOST_AT_ONCE = 2**23  # Values.
+_MOST_AT_ONCE = 2**20  # Values. The memory of a larger array would be fetched from the system each time.
+_LARGEST_PART = 5 * 10**7  # Values, where a part costs as much as the whole.
 _MANY_ROWS = 20_000
 
 
@@ -37,7 +38,7 @@ class Fitted:
         self.model, self._shape, self._seed = model, shape, seed
         self._variables = variables
         self._evaluation = cache(_compile)
-        self._windows: dict[tuple[KeptModel, Outcome, int], Callable[[slice], Array] | None] = {}
+        self._windows: dict[tuple[KeptModel, Outcome, int], Window | None] = {}
 
     def measure(
         self, measure: Measure, rows: slice, draws: int | None, seed: int | None = None
@@ -48,14 +49,17 @@ class Fitted:
         rng = np.random.default_rng(self._seed if seed is None else whole_number("seed", seed, least=0))
         found = {}
         for name, outcome in model.observations.outcomes.items():
-            values = (
-                self._by_window(model, outcome, rows, chains * length, given)
-                if measure == "log_density"
-                else None
+            count = chains * length
+            some = (
+                measure == "log_density"
+                and rows != slice(None)
+                and self._window(model, outcome, given, count)
             )
-            if values is None:
+            if some:
+                values = some(rows)
+            else:
                 values = _by_draws(
-                    self._evaluation(model, outcome, measure), measure, rows, chains * length, given, rng
+                    self._evaluation(model, outcome, measure), measure, rows, count, given, rng
                 )
             if measure != "log_density" and (levels := Levels.of(model, outcome)):
                 values = levels.decoded(values)
@@ -70,16 +74,24 @@ class Fitted:
             return () if Levels.of(model, outcome) else recipe.labels
         return model.labels.get(outcome.subject.name, ())
 
-    def _by_window(
-        self, model: KeptModel, outcome: Outcome, rows: slice, count: int, given: Arrays
-    ) -> Array | None:
+    def log_densities(self, name: str) -> tuple[tuple[int, ...], Iterator[Array]]:
+        """The shape of one outcome's, and all the draws of some of its rows at a time, as (draw, row, ...)."""
+        model, count, rng = self._suited(is_drawn=False), math.prod(self._shape), np.random.default_rng(0)
+        outcome, (_, given) = model.observations.outcomes[name], self._thinned(model, None)
+        of_whole = partial(_by_draws, self._evaluation(model, outcome, "log_density"), "log_density")
+        shape = of_whole(slice(None), 1, {key: each[:1] for key, each in given.items()}, rng).shape[1:]
+        some = self._window(model, outcome, given, count)
+        step = max(1, (2 * _MOST_AT_ONCE if some else _LARGEST_PART) // max(1, count * math.prod(shape[1:])))
+        parts = (slice(start, start + step) for start in range(0, shape[0] if shape else 1, step))
+        return shape, (some(part) if some else of_whole(part, count, given, rng) for part in parts)
+
+    def _window(self, model: KeptModel, outcome: Outcome, given: Arrays, count: int) -> Window | None:
         """The log density of a few of very many rows, without the cost of the others, where that can be."""
-        key = model, outcome, count
-        if rows == slice(None) or np.size(model.arrays.get(outcome.subject.name, 0)) < _MANY_ROWS:
+        if np.size(model.arrays.get(outcome.subject.name, 0)) < _MANY_ROWS:
             return None
-        if key not in self._windows:
+        if (key := (model, outcome, count)) not in self._windows:
             self._windows[key] = window(model, outcome, given, count)
-        return (measure := self._windows[key]) and measure(rows)
+        return self._windows[key]
 
     def predict(
         self,
@@ -150,9 +162,7 @@ def _by_draws(
     step, result = max(1, _MOST_AT_ONCE // max(evaluation.size(measure), 1)), np.empty(0)
     for start in range(0, count, step):
         own = evaluation.bind({name: each[start : start + step] for name, each in given.items()})
-        part = evaluation.run(min(step, count - start), own, rng, is_large=evaluation.is_large(count))[
-            measure
-        ]
+        part = evaluation.run(min(step, count - start), own, rng, in_all=count)[measure]
         part = collapsed(part, keep=2) if measure == "log_density" else part
         part = part[:, rows] if part.ndim > 1 else part
         if not start:

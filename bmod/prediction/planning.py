@@ -17,7 +17,6 @@ _SAMPLES = 2000  # Behind an interval.
 _LEAST_DRAWS = 1000  # Of all the rows together.
 _REPEATS, _MOST_REPEATED = 32, 1000  # Where the noise of a draw must itself be found by drawing.
 _BATCH, _LARGEST_BATCH = 256, 4096  # Elements of the outcome.
-_WORTH_OPTIMISING = 10**6
 
 
 @dataclass(frozen=True)
@@ -51,9 +50,7 @@ class Planner:
     def for_draws(self, rows: int, others: tuple[str, ...]) -> Measurer:
         """For one batch of all the rows, so that those with the same new label share its draws."""
         chosen = np.repeat(np.arange(self.count), math.ceil(_LEAST_DRAWS / self.count))
-        return self._measurer(
-            ("draw",), chosen, rows, is_large=len(chosen) * rows > _WORTH_OPTIMISING, others=others
-        )
+        return self._measurer(("draw",), chosen, rows, others=others)
 
     def _measurer(self, measures: tuple[Measure, ...], chosen: Array, batch: int, **more: Any) -> Measurer:
         layout, room = self.layout, {}

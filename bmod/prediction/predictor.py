@@ -102,7 +102,7 @@ class Predictor:
         settings, step = self._settings, batch * _BATCHES_PER_TASK
         levels = self._layout.levels
         values = levels.numbers if levels else range(self._first_class or 0, sys.maxsize)
-        work = partial(_task, measurer, batch, values, settings.seed)
+        work = partial(_task, measurer, batch, values, settings.seed, rows.count)
         tasks = [(start, rows[start : start + step]) for start in range(0, rows.count, step)]
         try:
             return _joined(
@@ -133,14 +133,14 @@ class Predictor:
 
 
 def _task(
-    measurer: Measurer, batch: int, values: Sequence[float], seed: int, task: tuple[int, Rows]
+    measurer: Measurer, batch: int, values: Sequence[float], seed: int, in_all: int, task: tuple[int, Rows]
 ) -> Figures:
     (first, rows), repeats = task, measurer.pooling.repeats if measurer.pooling else 1
 
     def of_batch(start: int) -> Figures:
         rng = np.random.default_rng([seed, first + start])
         try:
-            return figures(measurer(rows[start : start + batch], rng), repeats, values)
+            return figures(measurer(rows[start : start + batch], rng, in_all), repeats, values)
         except RowError as error:
             raise RowError(error.args[0], first + start + error.row) from None
 

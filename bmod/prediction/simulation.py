@@ -48,20 +48,20 @@ class Simulation(Mapping[str, NDArray[Any]]):
         return f"<bmod simulation of {', '.join(self)}>"
 
 
-def simulate(model: KeptModel, draws: int, seed: int | None) -> Simulation:
+def simulate(model: KeptModel, draws: int, seed: int | None, with_outcomes: bool = True) -> Simulation:
     began, draws = time.perf_counter(), whole_number("draws", draws, least=1)
     seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, least=0)
     _refuse_recoded(drawable := model.drawable)
-    evaluation, likelihood = drawable.observations.prior(drawable.arrays), drawable.observations.likelihood
+    evaluation = drawable.observations.prior(drawable.arrays, with_outcomes)
+    likelihood = drawable.observations.likelihood
     refuse_too_large(draws, evaluation.width)
-    arrays: dict[str, NDArray[Any]] = evaluation.run(
-        draws, {}, np.random.default_rng(seed), is_large=evaluation.is_large(draws), retry=True
-    )
+    arrays: dict[str, NDArray[Any]] = evaluation.run(draws, {}, np.random.default_rng(seed), retry=True)
     nodes = likelihood.program.parameters + likelihood.program.transformed_parameters
     symbols = {node.symbol.name: node.symbol for node in nodes if isinstance(node, typed.Declaration)}
     blocks = {name: str(symbol.origin) for name, symbol in symbols.items()}
     whole = [name for name, symbol in symbols.items() if symbol.type.is_int]
-    for name, outcome in likelihood.outcomes.items():
+    outcomes = {name: each for name, each in likelihood.outcomes.items() if name in arrays}
+    for name, outcome in outcomes.items():
         symbols[name], blocks[name] = outcome.subject, "generated quantities"
         if levels := Levels.of(drawable, outcome):
             arrays[name] = levels.decoded(arrays[name])
@@ -70,9 +70,7 @@ def simulate(model: KeptModel, draws: int, seed: int | None) -> Simulation:
     arrays |= {name: _as_integers(arrays[name]) for name in whole if np.isfinite(arrays[name].sum())}
     axes = {name: drawable.axes.get(symbol.name, ()) for name, symbol in symbols.items()}
     axes = {name: fitting(each, arrays[name].shape[1:]) for name, each in axes.items()}
-    return Simulation(
-        arrays, blocks, axes, tuple(likelihood.outcomes), model, draws, seed, time.perf_counter() - began
-    )
+    return Simulation(arrays, blocks, axes, tuple(outcomes), model, draws, seed, time.perf_counter() - began)
 
 
 def _as_integers(draws: NDArray[np.float64]) -> NDArray[np.int64]:

@@ -159,17 +159,21 @@ class Fit(Mapping[str, NDArray[Any]]):
         """The log density of each row of each outcome, as (chain, draw, row)."""
         return self._fitted.measure("log_density", rows, draws)
 
+    def log_likelihood_in_parts(self, outcome: str) -> tuple[tuple[int, ...], Iterator[NDArray[Any]]]:
+        """For data of any size: the shape of an outcome's rows, and some at a time as (draw, row)."""
+        return self._fitted.log_densities(outcome)
+
     def posterior_predictive(
         self, rows: slice = slice(None), draws: int | None = None, seed: int | None = None
     ) -> dict[str, NDArray[Any]]:
         """Each outcome drawn again for the rows of the fit, as (chain, draw, row)."""
         return self._fitted.measure("draw", rows, draws, seed)
 
-    def prior(self, draws: int = 1000, seed: int | None = None) -> Simulation:
-        """What `simulate` of the fit's model gives."""
+    def prior(self, draws: int = 1000, seed: int | None = None, *, outcomes: bool = True) -> Simulation:
+        """What `simulate` of the fit's model gives. Without `outcomes`, it may save the time for those."""
         from bmod.prediction import simulate
 
-        return simulate(self._fitted.model, draws, seed)
+        return simulate(self._fitted.model, draws, seed, outcomes)
 
     @cached_property
     def _fitted(self) -> Fitted:

@@ -1,7 +1,7 @@
 """Each row's density given all the others, by Pareto-smoothed importance sampling."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,14 +21,13 @@ _HIGHEST_K = 0.7
 _EVEN_WEIGHT = 1.5  # The most that a weight may be, relative to their mean, without being smoothed.
 _LARGEST_SHARE = 0.1  # Of one draw in all the weight, where ties leave no tail to fit.
 _BLOCK = 256
-_MOST_AT_ONCE = 5 * 10**7  # Values of the log likelihood.
 
 
 @dataclass(frozen=True)
 class Loo:
     """Each array has the observed rows of one outcome after another."""
 
-    parts: list[tuple[int, Callable[[int], str]]]  # Each outcome's number of rows, and how to name one.
+    parts: Sequence[tuple[int, Callable[[int], str]]]  # Each outcome's number of rows, and how to name one.
     elpd: Array
     effective_parameters: Array
     pareto_k: Array  # NaN for a row that needed no smoothing.
@@ -64,15 +63,15 @@ def leave_one_out(fit: Fit, outcomes: list[str], are_saved: bool = False) -> Loo
     efficiency = float(np.mean(sizes)) / draws if sizes else 1.0
     parts, figures, is_scored = [], [], []
     for outcome in outcomes:
-        shape = (fit[outcome] if are_saved else fit.log_likelihood(draws=1)[outcome]).shape[2:]
+        shape, rows = _saved(fit[outcome]) if are_saved else fit.log_likelihood_in_parts(outcome)
         axes = fitting((fit.axes if are_saved else fit.data_axes).get(outcome, ()), shape)
         parts.append((math.prod(shape), name := partial(element_name, outcome, shape, axes=axes)))
-        for first, terms in _blocks(fit, outcome, shape, are_saved):
-            is_scored.append(is_observed := are_saved | ~np.isnan(terms[:, 0]))
-            if (faulty := is_observed & ~np.isfinite(terms).all(axis=1)).any():
+        for first, terms in _blocks(rows):
+            is_scored.append(is_observed := are_saved | ~np.isnan(terms[0]))
+            if (faulty := is_observed & ~np.isfinite(terms.sum(axis=0))).any():
                 row = name(first + int(faulty.argmax()))
                 raise BmodError(f"the log likelihood of {row} is not finite in every draw")
-            figures.append(_figures(terms[is_observed], efficiency))
+            figures.append(_figures(terms if is_observed.all() else terms[:, is_observed], efficiency))
     if not any(map(np.any, is_scored)):
         raise BmodError("it has no observed row")
     elpd, parameters, pareto_k = np.hstack(figures)
@@ -81,41 +80,43 @@ def leave_one_out(fit: Fit, outcomes: list[str], are_saved: bool = False) -> Loo
     )
 
 
-def _blocks(fit: Fit, outcome: str, shape: tuple[int, ...], is_saved: bool) -> Iterator[tuple[int, Array]]:
-    """Of a few rows at a time, the place of the first, and their terms as (row, draw)."""
-    draws, width = fit.run.chains * fit.run.draws, math.prod(shape[1:])
-    step = max(1, _MOST_AT_ONCE // max(1, draws * width))
-    for start in range(0, shape[0] if shape else 1, step):
-        part = slice(start, start + step)
-        terms = fit[outcome][:, :, part] if is_saved else fit.log_likelihood(part)[outcome]
-        terms = terms.reshape(draws, -1)
+def _saved(draws: Array) -> tuple[tuple[int, ...], Iterator[Array]]:
+    return draws.shape[2:], iter([draws.reshape(len(draws) * draws.shape[1], -1)])
+
+
+def _blocks(parts: Iterator[Array]) -> Iterator[tuple[int, Array]]:
+    """Of a few rows at a time, the place of the first, and their terms as (draw, row)."""
+    start = 0
+    for part in parts:
+        terms = part.reshape(len(part), -1)
         for first in range(0, terms.shape[1], _BLOCK):
-            yield start * width + first, np.ascontiguousarray(terms[:, first : first + _BLOCK].T, float)
+            yield start + first, terms[:, first : first + _BLOCK]
+        start += terms.shape[1]
 
 
 @np.errstate(all="ignore")
 def _figures(terms: Array, efficiency: float) -> Array:
     """Each row's ELPD, effective parameters and Pareto k."""
-    draws, least = terms.shape[1], terms.min(axis=1)
+    least = terms.min(axis=0)
+    # Nearly equal weights, as most rows of large data have, need neither smoothing nor double precision.
+    weights = np.exp(least - terms, dtype=np.float32)
+    ratios, inverses = 1 / weights.mean(axis=0, dtype=float), (1 / weights).mean(axis=0, dtype=float)
+    figures = np.array([least + np.log(ratios), np.log(inverses / ratios), np.full(len(least), np.nan)])
+    if (uneven := (ratios > _EVEN_WEIGHT) | np.isinf(inverses)).any():
+        figures[:, uneven] = _smoothed(np.ascontiguousarray(terms[:, uneven].T, float), efficiency)
+    return figures
+
+
+def _smoothed(terms: Array, efficiency: float) -> tuple[Array, Array, Array]:
+    """The same, from terms as (row, draw)."""
+    draws, least, most = terms.shape[1], terms.min(axis=1), terms.max(axis=1)
+    within = most + np.log(np.exp(terms - most[:, np.newaxis]).mean(axis=1))
     weights = np.exp(least[:, np.newaxis] - terms)  # The largest is 1, and each times its density the same.
-    within = least + np.log((1 / weights).mean(axis=1))
-    if (overflowed := np.isinf(within)).any():
-        within[overflowed] = np.logaddexp.reduce(terms[overflowed], axis=1) - math.log(draws)
-    ratios, pareto_k = 1 / weights.mean(axis=1), np.full(len(terms), np.nan)
-    # Nearly equal weights, as most rows of large data have, need no smoothing.
-    if (uneven := ratios > _EVEN_WEIGHT).any():
-        ratios[uneven], pareto_k[uneven] = _smoothed(weights[uneven], efficiency)
-    elpd = least + np.log(ratios)
-    return np.array([elpd, within - elpd, pareto_k])
-
-
-def _smoothed(weights: Array, efficiency: float) -> tuple[Array, Array]:
-    """Each row's mean of 1 / weight under its smoothed weights, and its Pareto k."""
-    draws = weights.shape[1]
     body = draws - max(SHORTEST_TAIL, int(min(draws / 5, 3 * math.sqrt(draws / efficiency))))
     weights.partition(body - 1)
     raw = np.sort(weights[:, body:])
     tails, pareto_k = smoothed_tails(raw, weights[:, body - 1])
     total = weights[:, :body].sum(axis=1) + tails.sum(axis=1)
     pareto_k[np.isnan(pareto_k) & (1 / total > _LARGEST_SHARE)] = np.inf
-    return (body + np.where(tails == raw, 1, tails / raw).sum(axis=1)) / total, pareto_k
+    elpd = least + np.log((body + np.where(tails == raw, 1, tails / raw).sum(axis=1)) / total)
+    return elpd, within - elpd, pareto_k

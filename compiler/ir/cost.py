@@ -10,6 +10,13 @@ from .values import Const, Counter, Expr, Op
 
 _UNKNOWN_COUNT = 10  # The guess for a size or a number of rounds that is known only at run time.
 _PRIMITIVE_LANES = 4
+_WORTH_OPTIMISING = (
+    350_000  # Operations, on which the optimiser saves the time that it spends on a statement.
+)
+
+
+def runs_to_repay_optimising(block: ir.Block, known: Mapping[Expr, Expr]) -> float:
+    return _WORTH_OPTIMISING * sum(len(each.within) for each in block) / max(operations(block, known), 1)
 
 
 def operations(block: ir.Block, known: Mapping[Expr, Expr] | None = None) -> float:

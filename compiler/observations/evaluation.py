@@ -20,12 +20,12 @@ from ..ir import Buffer, Const, Expr, loop
 from ..ir import statements as ir
 from ..ir.analysis import Name, defined, free, with_arguments
 from ..ir.builder import building, emit
+from ..ir.cost import runs_to_repay_optimising
 from ..passes import drop_explanations, prune
 from .measuring import Draft
 
 Arrays = Mapping[str, NDArray[Any]]
 
-_WORTH_OPTIMISING = 1_000_000  # Results in all.
 _MOST_TRIES = 2000  # For each draw that is kept.
 
 
@@ -58,7 +58,7 @@ class Evaluation:
         self._lent = [self._every.get(each, each) for each in arguments]
         inputs = {**inputs, **dict.fromkeys(self._lent, ())}
         self._prepared = Prepared(pipeline.plain(once), inputs, exports, host(), np.random.default_rng(seed))
-        self._routine = cache(self._compile)
+        self._routine, self._repaid_after = cache(self._compile), cache(self._runs_to_repay)
 
     def size(self, result: str) -> int:
         """How many values it has for each draw, on the rows of the fit."""
@@ -68,10 +68,6 @@ class Evaluation:
     def width(self) -> int:
         """The same for all the results together."""
         return sum(map(self.size, self._results))
-
-    def is_large(self, count: int) -> bool:
-        """Whether that many draws on the rows of the fit are worth the time to optimise the code."""
-        return count * self.width > _WORTH_OPTIMISING
 
     def bind(self, given: Arrays) -> Arrays:
         """Copies of those that are read, which machine code may use. The first axis is that of the draws."""
@@ -89,10 +85,15 @@ class Evaluation:
         rng: np.random.Generator,
         own: Mapping[Name, Any] | None = None,
         *,
-        is_large: bool = False,
+        in_all: float = 0,
         retry: bool = False,
     ) -> dict[str, NDArray[np.float64]]:
-        """`given` is from `bind`. With `retry`, a draw that the model rejects is made again."""
+        """`given` is from `bind`. With `retry`, a draw that the model rejects is made again.
+
+        `in_all` is about how many such draws this and other calls will make.
+        """
+        sizes = tuple((name, Const(size)) for name, size in (own or {}).items() if isinstance(size, int))
+        is_large = max(count, in_all) > self._repaid_after(sizes)
         leading, fill = ((), 0.0) if self._is_pooled else ((count,), math.nan)
         results = {
             name: _filled((*leading, *self._shape(each, own or {})), fill)
@@ -119,6 +120,9 @@ class Evaluation:
             opening = "nearly every draw from the prior is rejected: " * (retry and status > 0)
             raise EvaluationError(opening + error.message, error.span, error.hint)
         return results
+
+    def _runs_to_repay(self, sizes: tuple[tuple[Any, Expr], ...]) -> float:
+        return runs_to_repay_optimising(self._late, {**self._prepared.whole_numbers(), **dict(sizes)})
 
     def _shape(self, buffer: Buffer, own: Mapping[Name, Any]) -> tuple[int, ...]:
         return tuple(int(own[size] if size in own else self._prepared.scalar(size)) for size in buffer.shape)

@@ -51,9 +51,9 @@ class Observations:
         return [node for node in self._program.parameters if node.symbol in behind]
 
     @room_to_recurse()
-    def prior(self, data: Arrays) -> Evaluation:
+    def prior(self, data: Arrays, with_outcomes: bool = True) -> Evaluation:
         lowered = _lowered(self._program, data, ())
-        return self._on_own_rows(lowered, of_prior(self.likelihood, lowered), data)
+        return self._on_own_rows(lowered, of_prior(self.likelihood, lowered, with_outcomes), data)
 
     @room_to_recurse()
     def on_own_rows(

@@ -23,8 +23,11 @@ from .series import Series
 from .terms import Call
 
 
-def of_prior(likelihood: Likelihood, lowered: Lowered) -> Draft:
-    """Every parameter, transformed parameter and outcome. A draw that the model rejects is no draw."""
+def of_prior(likelihood: Likelihood, lowered: Lowered, with_outcomes: bool) -> Draft:
+    """Every parameter, transformed parameter and outcome. A draw that the model rejects is no draw.
+
+    The outcomes are left out if they are neither asked for nor matter to the rest.
+    """
     for term in likelihood.others:
         hint = "give each parameter one distribution, as in 'sigma ~ exponential(1)'"
         raise CompileError("this term is not a distribution that can be drawn from", term.value.span, hint)
@@ -32,18 +35,20 @@ def of_prior(likelihood: Likelihood, lowered: Lowered) -> Draft:
     likelihood = _with_fixed_statistics(likelihood, lowered, circular)
     program, outcomes, draft = likelihood.program, likelihood.outcomes.values(), Draft()
     sites = {each.subject: each.all_sites for each in outcomes}
+    is_followed = bool(sites.keys() & likelihood.dependence.behind(each.symbol for each in lowered.outputs))
+    rejects = any(isinstance(node, typed.Message) and node.kind == "reject" for node in walk(program.model))
     with building() as block:
         runner = Runner(likelihood, lowered)
         for symbol in in_order(likelihood, likelihood.priors):
             Drawing(runner, symbol, None).run()
         _record(runner, lowered, draft)
-        for symbol in in_order(likelihood, sites):
+        for symbol in in_order(likelihood, sites) if with_outcomes or is_followed or rejects else ():
             for outcome in (each for each in outcomes if each.subject is symbol):
                 draft.results[outcome.name] = _simulated(runner, outcome)
             _recompute(runner, symbol, symbol in circular)
-        if sites.keys() & likelihood.dependence.behind(each.symbol for each in lowered.outputs):
+        if is_followed:
             _record(runner, lowered, draft)
-        if any(isinstance(node, typed.Message) and node.kind == "reject" for node in walk(program.model)):
+        if rejects:
             execute(likelihood.body, runner.scope())
     return replace(draft, block=tuple(block))
 

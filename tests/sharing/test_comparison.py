@@ -46,7 +46,7 @@ def test_the_rows_of_large_data_keep_their_places_across_batches(monkeypatch):
     y = np.random.default_rng(0).normal(size=300)
     y[7] = 12
     fit = fit_of(FLAT, y=y)
-    monkeypatch.setattr("bmod.sharing.loo._MOST_AT_ONCE", 4000 * 130)
+    monkeypatch.setattr("bmod.prediction.fitted._LARGEST_PART", 4000 * 130)
     rows = bmod.compare({"a": fit, "b": fit}).rows["a"]
     precision = 299 + 1 / 9
     exact = stats.norm.logpdf(y, (y.sum() - y) / precision, (1 + 1 / precision) ** 0.5)
@@ -108,15 +108,23 @@ def test_the_figures_are_those_of_arviz():
 
     widths = np.array([[0.5], [1], [2], [4]])
     terms = stats.norm.logpdf(1, widths * np.random.default_rng(1).normal(size=(4, 4000)))
-    elpd, _, pareto_k = _figures(terms, efficiency=0.6)
+    elpd, _, pareto_k = _figures(terms.T, efficiency=0.6)
     log_weights, expected_k = array_stats.psislw(terms, 0.6)
     assert pareto_k == pytest.approx(expected_k, rel=1e-8)
     assert elpd == pytest.approx(special.logsumexp(log_weights + terms, axis=1), rel=1e-8)
 
 
+def test_nearly_equal_weights_are_not_smoothed():
+    terms = np.random.default_rng(1).normal(-700, 0.01, (4000, 3))
+    elpd, parameters, pareto_k = _figures(terms, efficiency=1)
+    assert np.isnan(pareto_k).all()
+    assert elpd == pytest.approx(-special.logsumexp(-terms, axis=0, b=1 / 4000), abs=1e-7)
+    assert parameters == pytest.approx(terms.var(axis=0), rel=1e-3)
+
+
 def test_a_row_is_unreliable_if_one_draw_has_all_its_weight_but_not_if_many_tie():
     terms = np.array([-1000.0 * np.arange(400), np.r_[-9, np.zeros(399)], np.repeat([-3, 0], 200)])
-    elpd, parameters, pareto_k = _figures(terms, efficiency=1)
+    elpd, parameters, pareto_k = _figures(terms.T, efficiency=1)
     np.testing.assert_equal(pareto_k, [np.inf, np.inf, np.nan])
     assert elpd == pytest.approx(-special.logsumexp(-terms, axis=1, b=1 / 400))
     assert elpd + parameters == pytest.approx(special.logsumexp(terms, axis=1, b=1 / 400))

@@ -73,13 +73,13 @@ class Subject:
 
     @cached_property
     def prior(self) -> Mapping[str, NDArray[Any]]:
-        """In batches, because each draw comes with outcomes for all the rows."""
+        """In batches, because each draw may come with values for all the rows."""
         fit, batches = self.fit, []
-        size = sum(each[0, 0].size for each in fit.values()) + sum(map(np.size, fit.data.values()))
-        step = max(1, 4 * _MOST_VALUES // max(size, 1))
         try:
+            size = sum(map(np.size, fit.prior(draws=1, seed=0, outcomes=False).values()))
+            step = max(1, 4 * _MOST_VALUES // max(size, 1))
             for start in range(0, count := affordable(size, _PRIOR_DRAWS), step):
-                simulated = fit.prior(draws=min(step, count - start), seed=start)
+                simulated = fit.prior(draws=min(step, count - start), seed=start, outcomes=False)
                 batches.append({name: simulated[name] for name in self.variables if name in simulated})
         except BmodError as error:
             self.without_prior = error
