@@ -114,6 +114,7 @@ class Measuring:
             for case in runner.law(site).cases(scope):
                 self._write(case, case.outcome, counts, levels[site])
 
+        runner.likelihood.circles.refuse([] if outcome.factors else outcome.sites)
         if outcome.factors:
             blend = Blend(runner.likelihood, outcome)
 
@@ -123,6 +124,7 @@ class Measuring:
 
             runner.run_loop(blend.loop, blend.terms, visit_element)
         elif self.series:
+            runner.likelihood.refuse_parts(outcome)
             self.series.run(outcome.sites, visit)
         else:
             body = runner.likelihood.body_for([site.term for site in outcome.sites])

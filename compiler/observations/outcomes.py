@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from bmod.grammar.errors import CompileError
 
 from ..checking import typed
 from ..checking.traversal import called_name, operands, walk
 from ..dependence import Body, Contents, Dependence, indices, rewritten, variable_of
+from .circles import Circles
 from .terms import Call, Site, Term, bare, find_terms, site_of
 
 _AS_A_DISTRIBUTION = "write it as 'y ~ family(...)' or 'target += family_lpdf(y | ...)', of the data itself"
@@ -111,9 +113,27 @@ class Likelihood:
         """The outermost statements that have the terms, or set a variable behind them."""
         return self._contents.around(self.behind(terms), (term.statement for term in terms))
 
+    @cached_property
+    def circles(self) -> Circles:
+        return Circles(self.program.transformed_data + self.body)
+
+    def shaping(self, site: Site) -> set[typed.Symbol]:
+        """The variables in its arguments and conditions. Those on its own element only leave rows out."""
+        own = self.circles.own_tests(site)
+        tests = (each[0] for each in self.circles.tests(site) if each not in own)
+        return self.dependence.mentions([*site.arguments, *tests])
+
+    def refuse_parts(self, outcome: Outcome) -> None:
+        """Of a variable like `y` beside `y > 0`, whose draws would not agree."""
+        for other in self.outcomes.values():
+            if other is not outcome and other.subject is outcome.subject:
+                for test, _ in (test for site in outcome.sites for test in self.circles.own_tests(site)):
+                    message = f"'{outcome.name}' cannot be drawn: this needs it, but '{other.name}' is drawn"
+                    raise CompileError(message, test.span, f"give '{other.name}' as a column of the data")
+
     def follows(self, site: Site, subject: typed.Symbol) -> bool:
-        """Whether the arguments of a density depend on elements of `subject`, beyond its statistics."""
-        symbols, behind = self.dependence.mentions(site.call.arguments[1:]), self.dependence.behind
+        """Whether a density depends on elements of `subject`, beyond its statistics."""
+        symbols, behind = self.shaping(site), self.dependence.behind
         return subject in behind(symbols) and subject in behind(symbols, self.statistics(subject))
 
     def statistics(self, subject: typed.Symbol) -> set[typed.Symbol]:

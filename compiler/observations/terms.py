@@ -39,6 +39,12 @@ class Site:
         return self.call.arguments[0]
 
     @property
+    def arguments(self) -> tuple[typed.Expression, ...]:
+        """Those after the outcome, and the ends of any truncation."""
+        ends = (self.truncation.lower, self.truncation.upper) if self.truncation else ()
+        return (*self.call.arguments[1:], *filter(None, ends))
+
+    @property
     def is_plain(self) -> bool:
         return bare(self.outcome) is self.place
 
@@ -132,13 +138,13 @@ def _place(outcome: typed.Expression) -> typed.Expression | None:
     """The first variable whose elements are, one for one, those of the outcome."""
     if variable_of(inner := bare(outcome)):
         return inner
-    if not isinstance(inner, typed.LibraryCall) or not _is_elementwise(inner):
+    if not isinstance(inner, typed.LibraryCall) or not is_elementwise(inner):
         return None
     places = (_place(each) for each in inner.arguments if each.type.rank == inner.type.rank)
     return next(filter(None, places), None)
 
 
-def _is_elementwise(call: typed.LibraryCall) -> bool:
+def is_elementwise(call: typed.LibraryCall) -> bool:
     name, ranks = call.overload.name, [each.type.rank for each in call.arguments]
     if name in ("multiply", "divide") and all(ranks):
         return False

@@ -1,0 +1,59 @@
+"""Outcomes that their own distributions read."""
+
+import numpy as np
+import pytest
+from made_fits import fit_with
+
+import bmod
+
+DATA = {"y": [0, 1.5, 0, 2, 3, 0.2], "x": [1, 0, 2, 1, 3, 0], "k": [0, 3, 0, 1, 7, 2]}
+
+
+def source(names, text):
+    return f"data {names}\na ~ normal(0, 1e-6)\n{text}"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("if (y == 0) y ~ normal(a, 1) else y ~ normal(a + 10, 1)", "chooses"),
+        ("low = y < 1; if (low) y ~ normal(a, 1); if (!low) y ~ cauchy(a, 1)", "chooses"),
+        ("y ~ normal(a, 1 + y)", "own value"),
+        ("w = 1 + y; log1p(y) ~ normal(a, w)", "own value"),
+        ("y ~ normal(a, 1) T[y - 1, ]", "own value"),
+        ("m[row] = a; if (y > 1) m = 10; y ~ normal(m, 1)", "own value"),
+        ("for (n in 1:size(y)) { m = a * y[n]; y[n] ~ normal(m, 1) }", "own value"),
+    ],
+)
+def test_a_family_that_its_outcome_shapes_is_not_drawn_from(text, words):
+    fit = fit_with(source("y", text), DATA, a=[0.0])
+    for draw in (fit.predict, fit.posterior_predictive):
+        with pytest.raises(bmod.BmodError, match=words):
+            draw()
+
+
+@pytest.mark.parametrize(
+    ("names", "text", "mean"),
+    [
+        ("y", "if (y > 0) y ~ normal(a + 5, 1)", [np.nan, 5, np.nan, 5, 5, 5]),
+        ("y", "if (y <= 0) target += normal_lcdf(y | a, sd(y)) else y ~ normal(a, sd(y))", [0] * 6),
+        ("k, x", "k ~ binomial_logit(k + x, a)", np.add(DATA["k"], DATA["x"]) / 2),
+        ("y, x", "x - y ~ normal(a + x, 1)", DATA["x"]),
+    ],
+)
+def test_an_outcome_may_select_rows_and_be_part_of_a_total(names, text, mean):
+    (found,) = fit_with(source(names, text), DATA, a=[0.0]).predict().values()
+    assert found.mean == pytest.approx(mean, nan_ok=True)
+
+
+def test_a_series_that_switches_on_its_past_switches_on_the_draws():
+    text = """for (t in 2:size(y))
+    if (y[t - 1] > 1) y[t] ~ normal(-y[t - 1], 1e-6) else y[t] ~ normal(a + 9, 1e-6)"""
+    found = bmod.compile(source("y", text), DATA).simulate(2, seed=1)["y"]
+    assert found[0, 1:] == pytest.approx([9, -9, 9, -9, 9], abs=1e-3)
+
+
+def test_the_parts_of_a_hurdle_are_not_simulated_apart():
+    model = bmod.compile(source("y", "(y > 0) ~ bernoulli_logit(a); if (y > 0) y ~ lognormal(a, 1)"), DATA)
+    with pytest.raises(bmod.BmodError, match="but 'y > 0' is drawn"):
+        model.simulate(2, seed=1)
