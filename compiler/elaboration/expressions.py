@@ -203,7 +203,10 @@ class Scope:
         if name in OF_A_COLUMN and name not in self.operations.functions.defined:
             raise CompileError(f"'{name}' takes the name of a column", span)
         arguments = [self._without_gaps(node, each) for each in node.arguments]
+        if name == "sum" and len(arguments) == 1 and arguments[0].is_sum and not arguments[0].total:
+            return replace(arguments[0], is_sum=False)
         arguments = [totals.apart(each) for each in arguments]
+        self._refuse_mixed_sums(node)
         self._refuse_pooled_columns(node, arguments)
         is_of_rows = arguments and arguments[0].axes[:1] == (inputs.rows,)
         key = self._counted_by(node, arguments[0]) if is_of_rows else None
@@ -220,7 +223,11 @@ class Scope:
         if arguments[0].rank and self._is_of_a_loop(node):  # `Y[j]` is one unit, with all its values.
             return self.operations.call(node.function, span, node.has_bar, *arguments)
         value = totals.density(self.operations, node.function, span, node.has_bar, *arguments)
-        return replace(value, is_sum=not (value.rank or self.row) and bool(arguments[0].rank))
+        is_many = arguments[0].rank > 1 or any(
+            inputs.is_rows_or_labels(axis) or self.operations.is_univariate(node)
+            for axis in arguments[0].axes
+        )
+        return replace(value, is_sum=is_many and not (value.rank or self.row))
 
     def _without_gaps(self, call: ast.Call, argument: ast.Expression) -> Value:
         """A statistic of columns is that of the rows that have them."""
@@ -250,6 +257,14 @@ class Scope:
     def _is_of_a_loop(self, call: ast.Call) -> bool:
         firsts = (each.indices[0] for each in walk(call.arguments[0]) if isinstance(each, ast.Indexed))
         return any(names(first) & self.locals.keys() for first in firsts)
+
+    def _refuse_mixed_sums(self, call: ast.Call) -> None:
+        """Those of columns are mixed row by row, so it would surprise that any other is mixed whole."""
+        for part in totals.mixed(call) if self.outer else ():
+            if isinstance(part, ast.Call) and not (part.has_bar and self.operations.is_univariate(part)):
+                continue
+            if (value := self.value(part)).is_sum and not value.total:
+                raise totals.ambiguous_mixture(part.span)
 
     def _refuse_pooled_columns(self, call: ast.Call, arguments: Sequence[Value]) -> None:
         if not (

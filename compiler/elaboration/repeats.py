@@ -1,11 +1,15 @@
 """Statements that would run for each row where once is meant, or once where each row or group is."""
 
+from dataclasses import replace
+
 from bmod.grammar import ast
 from bmod.grammar.errors import CompileError
 
+from ..checking.names import DENSITIES, normalised
+from . import totals
 from .expressions import Scope
 from .groups import only_label_of
-from .trees import STATISTICS, names, root_name, walk
+from .trees import STATISTICS, expression, names, root_name, walk
 from .values import Value
 
 _LOOPS = ast.For | ast.ForEach | ast.While
@@ -23,6 +27,44 @@ def refuse_pooled_statistic(scope: Scope, node: ast.Assignment, value: Value) ->
                 call.span,
                 "for a value of each group, add a column that has it; for that of all, give it a name first",
             )
+
+
+def refuse_sum_as_component(scope: Scope, node: ast.Assignment, value: Value) -> None:
+    """`lp[k] = normal_lpdf(y | mu[k], 1)`, where `log_sum_exp(lp)` follows."""
+    if value.total and isinstance(node.place, ast.Indexed) and scope.outer and not scope.row:
+        parts = (part for each in walk(*scope.inputs.outline.steps) for part in totals.mixed(each))
+        if any(part == root_name(node.place) for part in parts):
+            raise totals.ambiguous_mixture(node.value.span)
+
+
+def priors_apart(scope: Scope, node: ast.Increment) -> list[ast.Increment]:
+    """A density of parameters counts once, even if it is added to a term for each row."""
+
+    def summands(part: ast.Expression, sign: int) -> list[tuple[ast.Expression, int]]:
+        if isinstance(part, ast.Parenthesized):
+            return summands(part.inner, sign)
+        if isinstance(part, ast.Binary) and part.operator in ("+", "-"):
+            return summands(part.left, sign) + summands(part.right, sign if part.operator == "+" else -sign)
+        return [(part, sign)]
+
+    def is_prior(part: ast.Expression) -> bool:
+        calls = (each for each in walk(part) if isinstance(each, ast.Call) and each.has_bar)
+        firsts = (each.arguments[0] for each in calls if normalised(each.function.text).endswith(DENSITIES))
+        return bool(names(*firsts) & scope.inputs.outline.varying) and not scope.value(part).rank
+
+    def total(parts: list[tuple[ast.Expression, int]]) -> ast.Increment:
+        (first, sign), *rest = parts
+        value = first if sign > 0 else expression(first.span, "-x", x=first)
+        for part, sign in rest:
+            value = expression(node.value.span, "x + y" if sign > 0 else "x - y", x=value, y=part)
+        return replace(node, value=value)
+
+    parts = [] if scope.row else summands(node.value, 1)
+    priors = [each for each in parts if parts[1:] and is_prior(each[0])]
+    rest = [each for each in parts if each not in priors]
+    if not priors or not any(scope.value(part).rank for part, _ in rest):
+        return []
+    return [total(rest), *(total([each]) for each in priors)]
 
 
 def refuse_shared_place(scope: Scope, place: ast.Expression, value: Value) -> None:

@@ -70,6 +70,7 @@ class Writer:
                     raise messages.not_assignable(node.place.span)
                 values = beside(scope.value(node.place), scope.value(node.value))
                 repeats.refuse_shared_place(scope, node.place, values[0])
+                repeats.refuse_sum_as_component(scope, node, values[1])
                 repeats.refuse_pooled_statistic(scope, node, values[1])
                 return framed(scope, node.place, values, partial(_assign, node.operator, span))
             case ast.Increment():
@@ -149,6 +150,8 @@ class Writer:
 
         if (tilde := as_tilde(node)) and not scope.row and _is_parameter_by_label(scope, tilde.outcome):
             return self.statement(tilde, scope)  # Once for each label, as with `~`.
+        if parts := repeats.priors_apart(scope, node):
+            return [each for part in parts for each in self._increment(part, scope)]
         value = scope.in_row(scope.value(node.value))
         repeats.refuse_term_of_labels(scope, node.value, value)
         if not scope.row and isinstance(call := node.value, ast.Call):

@@ -1,6 +1,6 @@
 """A density of columns is a sum over the rows only while it is added and scaled. Otherwise it goes by row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -27,6 +27,25 @@ def density(operations: Operations, function: ast.Name, span: Span, has_bar: boo
 
 def is_sum(value: Value | None) -> bool:
     return bool(value and (value.total or value.is_sum))
+
+
+def mixed(root: ast.Node) -> Iterator[ast.Call | ast.Name]:
+    """The outermost calls and names in the components, if this is a mixture."""
+    if isinstance(root, ast.Call) and root.function.text in ("log_mix", "log_sum_exp"):
+        pending: list[ast.Node] = [*root.arguments]
+        while pending:
+            if isinstance(node := pending.pop(), ast.Call | ast.Name):
+                yield node
+            else:
+                pending += node.children()
+
+
+def ambiguous_mixture(span: Span) -> CompileError:
+    return CompileError(
+        f"'{span.text}' is a sum over many values, which could be mixed one by one or all together",
+        span,
+        "for one by one, write a loop over them; for all together, put 'sum(...)' around the density",
+    )
 
 
 def apart(value: Value) -> Value:

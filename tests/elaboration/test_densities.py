@@ -318,6 +318,17 @@ case(
     lambda v: np.logaddexp(normal(v.y, v.a), normal(v.y, v.b)) + normal(v.y, v.a) / 2 - v.b,
 )
 case(
+    "a prior that is added to a term for each row counts once",
+    f"data w, y\n{AB}target += normal_lpdf(b | 1, 2) - (w * {FIRST} - 2 * normal_lpdf(a | 0, 3))",
+    lambda v: normal(v.b, 1, 2) - v.w @ stats.norm.logpdf(v.y, v.a) + 2 * normal(v.a, 0, 3),
+)
+case(
+    "a plain vector is mixed whole if it is summed, or its density is of the whole",
+    """vector[2] e\nwhole = multi_normal_lpdf(e | [1, 1], [[1, 0], [0, 1]])
+    target += log_sum_exp(sum(normal_lpdf(e | 0, 2)), whole)""",
+    lambda v: np.logaddexp(normal(v.e, 0, 2), normal(v.e, 1)),
+)
+case(
     "in a loop, the values of one unit are mixed together",
     f"""data X\n{AB}for (n in 1:rows(X))
     target += log_sum_exp(normal_lpdf(X[n] | a, 1), normal_lpdf(X[n] | b, 1))""",

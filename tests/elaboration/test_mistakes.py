@@ -74,7 +74,12 @@ WITH_THE_DATA = [
     (f"data hit, y\n{A}for (k in 1:2) {{ m = a; if (hit) @m = 0; y ~ normal(m, 1) }}", "same for all rows"),
     (f"data x, w, y\n{A}y ~ normal(a * @mean([x, w]), 1)", "to_vector([x, w])"),
     ("data g, y\nb[g] ~ normal(0, 1)\ntarget += @-0.5 * b[g] ^ 2\ny ~ normal(b[g], 1)", "leave out '[g]'"),
-    ("data g\nvector<lower=0>[g] s\ntarget += @normal_lpdf(log(s[g]) | 0, 1) - log(s[g])", "for each row"),
+    ("data g\nvector<lower=0>[g] s\ntarget += normal_lpdf(log(s[g]) | 0, 1) - @log(s[g])", "for each row"),
+    ("vector[3] e\ntarget += log_mix(0.5, 0, @normal_lpdf(e | 0, 2))", "one by one or all together"),
+    (
+        f"data y\n{A}vector[2] lp\nfor (k in 1:2) lp[k] = @normal_lpdf(y | a, k)\ntarget += log_sum_exp(lp)",
+        "one by one or all together",
+    ),
     (f'data grade, y\n{A}y ~ normal(a * (@grade > "low"), 1)', "have no order"),
     (f"data g, x, y\n{A}m[g] = @mean(x)\ny ~ normal(a * m[g], 1)", "the same for each g"),
     ("functions { vector f(vector x) { if (x > 0) @return x; return -x; } }\n" + A, "condition on each row"),
