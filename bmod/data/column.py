@@ -5,7 +5,6 @@ import unicodedata
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bmod import BmodWarning
+from bmod.compiler.dates import YEAR_FIRST, days_of
 from bmod.grammar.errors import DataError, did_you_mean
 from bmod.grammar.source import Span
 
 _MOST_NAMED = 5
-_SECONDS_A_DAY = 86_400
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0-\x08\x0e-\x1b\x7f\u200b\ufeff\ud800-\udfff]")
 
 
@@ -97,11 +96,10 @@ class Column(ABC):
         found, places = self._spellings
         days = np.full(len(found), np.nan)
         for place, label in enumerate(found):
-            if (moment := _moment(label)) is not None:
-                days[place] = moment.timestamp() / _SECONDS_A_DAY
+            if (day := days_of(label)) is not None:
+                days[place] = day
             elif not self._means_missing(label) and (here := places == place).any():
-                hint = "write the year first, as in 2024-01-31, 2024-01 or 2024-01-31 14:30"
-                raise self.fault(int(here.argmax()), f"is {label!r}, not a date", hint)
+                raise self.fault(int(here.argmax()), f"is {label!r}, not a date", YEAR_FIRST)
         return np.asarray(days[places].reshape(self.shape))
 
     @cached_property
@@ -148,15 +146,6 @@ class Column(ABC):
         rows = listed([str(self.row(position)) for position in rest[:_MOST_NAMED]], len(rest))
         others = f"; so {'is row' if len(rest) == 1 else 'are rows'} {rows}"
         raise self.fault(first, f"is missing{others if rest and len(self.shape) == 1 else ''}", hint)
-
-
-def _moment(text: str) -> datetime | None:
-    text = text.replace("/", "-")
-    try:
-        moment = datetime.fromisoformat(f"{text}-01" if re.fullmatch(r"\d{4}-\d\d", text) else text)
-    except ValueError:
-        return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def header_key(name: str) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bmod.compiler.dates import AS_A_NUMBER, days_of
 from bmod.elements import element_name
 from bmod.grammar.errors import DataError
 from bmod.grammar.source import Span
@@ -123,7 +124,9 @@ class ValueColumn(Column):
             return math.nan
         if _is_number(cell):
             return float(cell)
-        if isinstance(cell, str):
+        if isinstance(cell, str) and not cell.isdigit() and days_of(cell) is not None:
+            hint = AS_A_NUMBER
+        elif isinstance(cell, str):
             hint = 'write numbers without quotes; only "NaN" and "Inf" may be text'
         else:
             hint = "give a number, or nested lists of numbers"

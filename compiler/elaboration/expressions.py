@@ -13,6 +13,7 @@ from bmod.grammar.source import Span
 from ..checking import messages
 from ..checking.declarations import value_type
 from ..checking.names import CONDITIONED, DENSITIES, normalised
+from ..dates import YEAR_FIRST, days_of
 from ..types import FUNCTION, INT, REAL, Type
 from . import totals
 from .groups import for_each_label, is_of_groups, only_label_of, require_constant
@@ -20,7 +21,7 @@ from .indexing import Index, Range, check_count, index
 from .inputs import Inputs, listed
 from .operations import Operations
 from .outline import OF_A_COLUMN, ROW
-from .trees import SIZES, cell_uses, is_statistic, names, rewrite, root_name, walk
+from .trees import SIZES, cell_uses, expression, is_statistic, names, rewrite, root_name, walk
 from .values import Axes, Axis, Value, count, counted, integer, measured, pick, variable
 
 
@@ -73,20 +74,8 @@ class Scope:
                 return self.value(node.inner)
             case ast.Unary():
                 return totals.linear(partial(operations.unary, node.operator, span), self.value(node.operand))
-            case ast.Binary(operator="==" | "!=" | "<" | "<=" | ">" | ">=") if name := self._beside_a_label(
-                node
-            ):
-                if node.operator not in ("==", "!=") and not self.inputs.outline.data[name].levels:
-                    hint = f'declare its levels from lowest to highest: data {name} in {{"...", "..."}}'
-                    raise CompileError(f"the labels of '{name}' have no order", span, hint)
-                axis = self.inputs.label_axis(name, span)
-                sides = (
-                    _position(each, axis) if isinstance(each, ast.Label) else self.codes(each)
-                    for each in (node.left, node.right)
-                )
+            case ast.Binary(operator="==" | "!=" | "<" | "<=" | ">" | ">=") if sides := self._as_text(node):
                 return operations.binary(node.operator, span, *sides)
-            case ast.Binary(operator="==" | "!=") if self._is_text(node.left) and self._is_text(node.right):
-                return operations.binary(node.operator, span, *self._in_common_codes(node.left, node.right))
             case ast.Binary():
                 return totals.binary(
                     operations, node.operator, span, *map(self.value, (node.left, node.right))
@@ -131,6 +120,34 @@ class Scope:
         assert name
         return self.inputs.codes(name.text, node.span)
 
+    def _as_text(self, node: ast.Binary) -> list[Value]:
+        """The sides of a comparison as numbers, if it is of text."""
+        sides, is_by_order = (node.left, node.right), node.operator not in ("==", "!=")
+        if not (name := self._beside_a_label(node)):
+            return self._in_common_codes(node, is_by_order) if all(map(self._is_text, sides)) else []
+        if is_by_order and not self.inputs.outline.data[name].levels:
+            return self._as_days(node, name)
+        axis = self.inputs.label_axis(name, node.span)
+        return [_position(each, axis) if isinstance(each, ast.Label) else self.codes(each) for each in sides]
+
+    def _as_days(self, node: ast.Binary, name: str) -> list[Value]:
+        """Without declared levels, only dates have an order."""
+        if not self.inputs.is_of_dates(name):
+            hint = f'declare its levels from lowest to highest: data {name} in {{"...", "..."}}'
+            raise CompileError(f"the labels of '{name}' have no order", node.span, hint)
+        return [self._days(node.left), self._days(node.right)]
+
+    def _days(self, node: ast.Expression) -> Value:
+        if isinstance(node, ast.Label):
+            if (day := days_of(node.text)) is None:
+                raise CompileError(f"'{node.text}' is not a date", node.span, YEAR_FIRST)
+            return Value(node.span, expression(node.span, repr(day)), REAL)
+        if isinstance(node, ast.Indexed):
+            return self._indexed(node, self._days(node.operand))
+        name = root_name(node)
+        assert name
+        return self.inputs.days(name.text, node.span)
+
     def _beside_a_label(self, node: ast.Binary) -> str | None:
         """The column that this compares with a label."""
         for label, other in ((node.left, node.right), (node.right, node.left)):
@@ -142,15 +159,19 @@ class Scope:
         name = (root := root_name(node)) and self.column(root)
         return bool(name and name != ROW and self.inputs.columns[name].is_text)
 
-    def _in_common_codes(self, *nodes: ast.Expression) -> list[Value]:
-        """Two columns of text, to be compared."""
-        first, second = (self.inputs.label_axis(n.text, n.span) for n in map(root_name, nodes) if n)
-        are_declared = all(self.inputs.outline.data[n.text].levels for n in map(root_name, nodes) if n)
-        if not are_declared or first.labels != second.labels:
+    def _in_common_codes(self, node: ast.Binary, is_by_order: bool) -> list[Value]:
+        """Two columns of text, or two elements of one, to be compared."""
+        nodes = node.left, node.right
+        names = [name.text for name in map(root_name, nodes) if name]
+        are_declared = all(self.inputs.outline.data[name].levels for name in names)
+        if is_by_order and not are_declared:
+            return self._as_days(node, names[0])
+        first, second = (self.inputs.label_axis(name, node.span) for name in names)
+        if names[0] != names[1] and (not are_declared or first.labels != second.labels):
             message = f"'{first.name}' and '{second.name}' can be compared only if they have the same levels"
             hint = f'declare them for both, in one order: data {first.name} in {{"...", "..."}}'
             raise CompileError(message, nodes[1].span, hint)
-        return [self.codes(node) for node in nodes]
+        return [self.codes(each) for each in nodes]
 
     def declared(self, node: ast.Type) -> tuple[ast.Type, Type, Axes]:
         """A type as Stan must have it, with the type and the axes of its values."""
@@ -201,6 +222,8 @@ class Scope:
         if column and name == "days" and len(node.arguments) == 1 and inputs.is_column(column):
             return inputs.days(column, span)
         if name in OF_A_COLUMN and name not in self.operations.functions.defined:
+            if name == "days" and [*map(type, node.arguments)] == [ast.Label]:
+                return replace(self._days(node.arguments[0]), span=span)
             raise CompileError(f"'{name}' takes the name of a column", span)
         arguments = [self._without_gaps(node, each) for each in node.arguments]
         if name == "sum" and len(arguments) == 1 and arguments[0].is_sum and not arguments[0].total:

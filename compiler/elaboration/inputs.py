@@ -13,6 +13,7 @@ from bmod.grammar.errors import BmodError, CompileError, DataError
 from bmod.grammar.source import Span
 
 from ..checking.declarations import value_type
+from ..dates import days_of
 from ..types import INT, MATRIX, REAL, VECTOR, Type
 from .outline import ROW, Outline, levels
 from .recipes import Recipe
@@ -29,6 +30,7 @@ class Column(Protocol):
     name: str
     origin: str
     key: str
+    has_own_order: bool
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -214,6 +216,11 @@ class Inputs:
                 raise self.columns[name].fault(position, f"is {label!r}, not a number", hint)
         return self._numbers(name)
 
+    def is_of_dates(self, name: str) -> bool:
+        """Going by its first label. Digits alone are a number."""
+        labels = self._labels(name)[0][:1] if self.columns[name].is_text else ()
+        return any(not label.isdigit() and days_of(label) is not None for label in labels)
+
     def days(self, name: str, span: Span) -> Value:
         self.columns[name].refuse_missing(np.isnan(self._days(name)), "fill in the date or delete the row")
         self.labelled.add(name)  # So that a fit keeps its text.
@@ -314,15 +321,20 @@ class Inputs:
         ), codes
 
     @cached_property
-    def _kin(self) -> dict[str, set[str]]:
+    def indexers(self) -> dict[tuple[str, int], set[str]]:
+        """The columns in the brackets of each variable, by their place there."""
         indexers: dict[tuple[str, int], set[str]] = {}
         for node in walk(*self.outline.steps):
             if isinstance(node, ast.Indexed) and isinstance(node.operand, ast.Name):
                 for position, index in enumerate(node.indices):
                     if (name := root_name(index)) and self.is_column(name.text):
                         indexers.setdefault((node.operand.text, position), set()).add(name.text)
+        return indexers
+
+    @cached_property
+    def _kin(self) -> dict[str, set[str]]:
         kin: dict[str, set[str]] = {}
-        for group in indexers.values():
+        for group in self.indexers.values():
             merged = group.union(*(kin.get(name, ()) for name in group))
             kin |= dict.fromkeys(merged, merged)
         return kin

@@ -117,6 +117,8 @@ class Operations:
             return self._of_scalars(sign, span, left, right)
         if any(by_row := self._rows_beside_classes(left, right)) and (sign, left.type) != ("*", MATRIX):
             return elementwise(span, partial(self.binary, sign, span), (left, right), by_row)
+        if any(by_row := [self._has_a_vector_for_each_row(*pair) for pair in ((left, right), (right, left))]):
+            return self._for_each_vector(sign, span, by_row, left, right)
         is_algebra = left.rank and right.rank and not (left.type.dims or right.type.dims)
         if is_algebra and (
             sign == "\\"
@@ -154,6 +156,21 @@ class Operations:
         firsts = [each.axes[0] if each.rank else None for each in operands]
         rows = [axis.rows for axis in firsts if axis and axis.name in self.inputs.outline.classes]
         return [axis is not None and axis in rows for axis in firsts]
+
+    def _has_a_vector_for_each_row(self, value: Value, shared: Value) -> bool:
+        """The `z[county]` of `mu + L * z[county]`, beside a vector or a matrix that all rows share."""
+        if value.type != VECTOR.array() or shared.type not in (VECTOR, ROW_VECTOR, MATRIX):
+            return False
+        (rows, inner), first, last = value.axes, shared.axes[0], shared.axes[-1]
+        if not (rows.rows or rows == self.inputs.rows) or first == rows:
+            return False
+        return last == inner or (not last.rows and rows.length != last.length == inner.length is not None)
+
+    def _for_each_vector(self, sign: str, span: Span, by_row: Sequence[bool], *operands: Value) -> Value:
+        """Once decided, it holds for any choice of the rows, however many those are."""
+        if operands[by_row.index(True)].rank == 1:
+            return self.binary(sign, span, *operands)
+        return elementwise(span, partial(self._for_each_vector, sign, span, by_row), operands, by_row)
 
     def _of_scalars(self, sign: str, span: Span, left: Value, right: Value) -> Value:
         sign, first = sign.lstrip("."), left.code

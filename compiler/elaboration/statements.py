@@ -16,6 +16,7 @@ from .expressions import Scope
 from .frames import framed, loop
 from .missing import Gaps
 from .outline import as_tilde
+from .sequences import refuse_guessed_order
 from .tildes import Observation
 from .totals import apart, beside, is_sum
 from .trees import Body, assigned, braced, declaration, root_name, statements
@@ -62,6 +63,8 @@ class Writer:
         def code(expression: ast.Expression) -> ast.Expression:
             return operations.whole(scope.in_row(scope.value(expression))).code
 
+        if isinstance(node, ast.Tilde | ast.Assignment | ast.Increment):
+            refuse_guessed_order(scope, node)
         match node:
             case ast.Tilde():
                 return Observation(node, self.gaps, self.as_terms).emit(scope)

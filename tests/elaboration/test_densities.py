@@ -329,6 +329,22 @@ case(
     lambda v: np.logaddexp(normal(v.e, 0, 2), normal(v.e, 1)),
 )
 case(
+    "a vector for each group is moved and scaled whole, even with as many groups as elements",
+    """data g, x, y\narray[g] vector[3] z; vector[3] m; matrix[3, 3] L
+    b[g] = m + m * (L * z[g])\ny ~ normal(b[g, 1] + b[g, 3] * x, 1)""",
+    lambda v: normal(v.y, ((v.m + v.m * (v.z @ v.L.T))[G] * np.c_[v.x**0, 0 * v.x, v.x]).sum(axis=1)),
+)
+case(
+    "a series goes on while its label stays the same",
+    f"data h, y\n{AB}for (t in 2:size(y)) if (h[t] == h[t - 1]) y[t] ~ normal(a * y[t - 1], 1)",
+    lambda v: normal(v.y[1::2], v.a * v.y[::2]),
+)
+case(
+    "labels need no order to sum to zero",
+    "data g, y\nvector[2] free; vector[g] e\ne[2:] = free\ne[1] = -sum(e[2:])\ny ~ normal(e[g], 1)",
+    lambda v: normal(v.y, np.r_[-v.free.sum(), v.free][G]),
+)
+case(
     "in a loop, the values of one unit are mixed together",
     f"""data X\n{AB}for (n in 1:rows(X))
     target += log_sum_exp(normal_lpdf(X[n] | a, 1), normal_lpdf(X[n] | b, 1))""",

@@ -101,6 +101,21 @@ def test_days_are_counted_alike_in_the_fit_and_in_new_rows(folder):
         assert y.review.tolist() == [False, True]
 
 
+@pytest.mark.parametrize("test", ['date >= "2024-03-01"', 'days(date) > days("2024-02-29 23:00")'])
+def test_a_date_is_compared_with_one_that_need_not_occur(test):
+    model = bmod.compile(
+        f"data date, y\nreal a\ny ~ normal(a * ({test}), 1)", {"date": DATES, "y": [9, 2, 3, 4]}
+    )
+    fit = model.sample("laplace", seed=1, mode_only=True)
+    assert fit.predict({"date": ["2024-02-29", "2031-01-01"]})["y"].mean == pytest.approx([0, 3], abs=1e-3)
+
+
+def test_dates_are_in_order_without_declared_levels():
+    data = {"date": ["2024-02", "2023-12", "2024-01"], "y": [7, 1, 3]}
+    model = bmod.compile("data date, y\nvector[date] z\ny ~ normal(cumulative_sum(z)[date], 1)", data)
+    assert model.log_joint([1.0, 2, 4]) == pytest.approx(3 * stats.norm.logpdf(0))
+
+
 def test_a_date_may_belong_to_a_group():
     data = {"g": list("bab"), "opened": ["1970-01-11", "1970-01-03", "1970-01-11"], "y": [10, 2, 10]}
     model = bmod.compile("data g, opened, y\nt[g] ~ normal(days(opened), 1)\ny ~ normal(t[g], 1)", data)

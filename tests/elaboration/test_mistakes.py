@@ -80,6 +80,11 @@ WITH_THE_DATA = [
         f"data y\n{A}vector[2] lp\nfor (k in 1:2) lp[k] = @normal_lpdf(y | a, k)\ntarget += log_sum_exp(lp)",
         "one by one or all together",
     ),
+    ("data grade\nvector[grade] z\nwalk = @cumulative_sum(z)", "alphabet: high, low, mid"),
+    (
+        "data grade, y\nvector[3] e\nfor (t in 2:3) e[t] ~ normal(@e[t - 1], 1)\ny ~ normal(e[grade], 1)",
+        "from first to last",
+    ),
     (f'data grade, y\n{A}y ~ normal(a * (@grade > "low"), 1)', "have no order"),
     (f"data g, x, y\n{A}m[g] = @mean(x)\ny ~ normal(a * m[g], 1)", "the same for each g"),
     ("functions { vector f(vector x) { if (x > 0) @return x; return -x; } }\n" + A, "condition on each row"),

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from bmod.compiler.dates import AS_A_NUMBER
 from bmod.grammar.source import Span
 
 from ..column import Column, header_key, tidy
@@ -93,7 +94,7 @@ class TableColumn(Column):
             raise self.fault(
                 bad[0],
                 f"is {reprlib.repr(self._text[bad[0]].strip())}, not a number{others * (len(bad) > 1)}",
-                "in the short form, days(column) makes numbers of dates"
+                AS_A_NUMBER
                 if re.match(_LIKE_A_DATE, self._text[bad[0]])
                 else "write a plain number with the column's decimal mark; a missing one is empty, or NA",
             )
