@@ -10,10 +10,12 @@ import tempfile
 from pathlib import Path
 
 PARAMETERS = "parameters { vector[10000] x; } model { x ~ std_normal(); }"
+WIDE = PARAMETERS.replace("10000", "30000")
 GENERATED = """parameters { real x; } model { x ~ std_normal(); }
 generated quantities { array[25000] int k = bernoulli_rng(rep_vector(0.5, 25000)); }"""
 RUNS = {
     "10,000 parameters": "sample parameters.stan --draws 1000",
+    "30,000 parameters, 250 draws": "sample wide.stan --draws 250",
     "25,000 generated quantities": "sample generated.stan --draws 1000",
     "The same, resumed for 100 more draws": "resume fit.nc --draws 1100",
     "The same, with `--keep x`": "sample generated.stan --draws 1000 --keep x",
@@ -32,6 +34,7 @@ def peak_megabytes(folder, line):
 with tempfile.TemporaryDirectory() as name:
     folder, holds = Path(name), True
     (folder / "parameters.stan").write_text(PARAMETERS)
+    (folder / "wide.stan").write_text(WIDE)
     (folder / "generated.stan").write_text(GENERATED)
     peak_megabytes(
         folder, "sample generated.stan --draws 10"

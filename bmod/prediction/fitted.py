@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from numbers import Real
 
 import numpy as np
@@ -36,26 +36,25 @@ class Fitted:
     def __init__(self, model: KeptModel, variables: Arrays, shape: tuple[int, int], seed: int) -> None:
         """Each of the `variables` begins with the axes in `shape`: the chains and their draws."""
         self.model, self._shape, self._seed = model, shape, seed
-        self._variables = variables
-        self._evaluation = cache(_compile)
+        self._evaluation, self._suited = cache(_compile), cache(partial(_suited, model))
+        self._latest = lru_cache(maxsize=1)(partial(_thinned, variables, shape))
         self._windows: dict[tuple[KeptModel, Outcome, int], Window | None] = {}
 
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        return tuple(self._suited(is_drawn=False).observations.outcomes)
+
     def measure(
-        self, measure: Measure, rows: slice, draws: int | None, seed: int | None = None
+        self, measure: Measure, only: str | None, rows: slice, draws: int | None, seed: int | None = None
     ) -> dict[str, Array]:
         """For each outcome, as (chain, draw, row, ...)."""
         model = self._suited(is_drawn=measure == "draw")
         (chains, length), given = self._thinned(model, draws)
         rng = np.random.default_rng(self._seed if seed is None else whole_number("seed", seed, least=0))
-        found = {}
-        for name, outcome in model.observations.outcomes.items():
-            count = chains * length
-            some = (
-                measure == "log_density"
-                and rows != slice(None)
-                and self._window(model, outcome, given, count)
-            )
-            if some:
+        count, found = chains * length, {}
+        for name in model.observations.outcomes if only is None else [only]:
+            outcome, is_part = model.outcome(name), measure == "log_density" and rows != slice(None)
+            if is_part and (some := self._window(model, outcome, given, count)):
                 values = some(rows)
             else:
                 values = _by_draws(
@@ -75,11 +74,11 @@ class Fitted:
         return model.labels.get(outcome.subject.name, ())
 
     def log_densities(self, name: str) -> tuple[tuple[int, ...], Iterator[Array]]:
-        """The shape of one outcome's, and all the draws of some of its rows at a time, as (draw, row, ...)."""
+        """The shape of one outcome's, and those of some of its rows at a time, as (draw, row, ...)."""
         model, count, rng = self._suited(is_drawn=False), math.prod(self._shape), np.random.default_rng(0)
-        outcome, (_, given) = model.observations.outcomes[name], self._thinned(model, None)
+        outcome, (_, given) = model.outcome(name), self._thinned(model, None)
         of_whole = partial(_by_draws, self._evaluation(model, outcome, "log_density"), "log_density")
-        shape = of_whole(slice(None), 1, {key: each[:1] for key, each in given.items()}, rng).shape[1:]
+        shape = of_whole(slice(None), 1, given, rng).shape[1:]
         some = self._window(model, outcome, given, count)
         step = max(1, (2 * _MOST_AT_ONCE if some else _LARGEST_PART) // max(1, count * math.prod(shape[1:])))
         parts = (slice(start, start + step) for start in range(0, shape[0] if shape else 1, step))
@@ -124,32 +123,37 @@ class Fitted:
             warnings.warn(f"'{name}' is not predicted: {cause}", BmodWarning, stacklevel=3)
         return Predictions(done, sources or self.model.sources)
 
-    def _suited(self, is_drawn: bool) -> KeptModel:
-        """A discrete unknown stays summed out if each row has its own. If not, its draws are used."""
-        observations = self.model.observations
-        try:
-            for outcome in observations.outcomes.values():
-                outcome.require_density()
-                if is_drawn:
-                    observations.has_moments(outcome)
-        except CompileError:
-            return self.model.drawable
-        return self.model
-
     def _thinned(self, model: KeptModel, draws: int | None) -> tuple[tuple[int, int], Arrays]:
-        """About `draws` in all, evenly spaced in each chain, along one axis."""
-        names, (chains, length) = (
-            [node.symbol.name for node in model.analysed.program.parameters],
-            self._shape,
+        return self._latest(
+            model, math.prod(self._shape) if draws is None else whole_number("draws", draws, least=1)
         )
-        if lacking := [name for name in names if name not in self._variables]:
-            hint = "sample again, and keep every parameter"
-            raise BmodError(f"the fit has no draws of the parameter '{lacking[0]}'", hint=hint)
-        wanted = chains * length if draws is None else whole_number("draws", draws, least=1)
-        shape = min(chains, wanted), min(length, math.ceil(wanted / chains))
-        kept = slice(None) if shape[1] == length else evenly(length, shape[1])
-        arrays = {name: self._variables[name][: shape[0], kept] for name in names}
-        return shape, {name: each.reshape(math.prod(shape), *each.shape[2:]) for name, each in arrays.items()}
+
+
+def _suited(model: KeptModel, is_drawn: bool) -> KeptModel:
+    """A discrete unknown stays summed out if each row has its own. If not, its draws are used."""
+    observations = model.observations
+    try:
+        for outcome in observations.outcomes.values():
+            outcome.require_density()
+            if is_drawn:
+                observations.has_moments(outcome)
+    except CompileError:
+        return model.drawable
+    return model
+
+
+def _thinned(
+    variables: Arrays, whole: tuple[int, int], model: KeptModel, wanted: int
+) -> tuple[tuple[int, int], Arrays]:
+    """About so many draws in all, evenly spaced in each chain, along one axis."""
+    names, (chains, length) = [node.symbol.name for node in model.analysed.program.parameters], whole
+    if lacking := [name for name in names if name not in variables]:
+        hint = "sample again, and keep every parameter"
+        raise BmodError(f"the fit has no draws of the parameter '{lacking[0]}'", hint=hint)
+    shape = min(chains, wanted), min(length, math.ceil(wanted / chains))
+    kept = slice(None) if shape[1] == length else evenly(length, shape[1])
+    arrays = {name: variables[name][: shape[0], kept] for name in names}
+    return shape, {name: each.reshape(math.prod(shape), *each.shape[2:]) for name, each in arrays.items()}
 
 
 def _compile(model: KeptModel, outcome: Outcome, measure: Measure) -> Evaluation:
@@ -161,7 +165,9 @@ def _by_draws(
 ) -> Array:
     step, result = max(1, _MOST_AT_ONCE // max(evaluation.size(measure), 1)), np.empty(0)
     for start in range(0, count, step):
-        own = evaluation.bind({name: each[start : start + step] for name, each in given.items()})
+        own = evaluation.bind(
+            {name: given[name][start : min(start + step, count)] for name in evaluation.given}
+        )
         part = evaluation.run(min(step, count - start), own, rng, in_all=count)[measure]
         part = collapsed(part, keep=2) if measure == "log_density" else part
         part = part[:, rows] if part.ndim > 1 else part

@@ -1,19 +1,20 @@
 """A model with its data, as a fit keeps them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from numpy.typing import NDArray
 
 from bmod.analysis import Analysed, outline_of, restore, stored_columns
 from bmod.compiler.checking.typed import Declaration
-from bmod.compiler.observations import Observations
+from bmod.compiler.observations import Evaluation, Observations, Outcome
 from bmod.data import Bound, Sources
 from bmod.data.stored import Stored
 from bmod.data.usage import Usage
 from bmod.elements import Axes
+from bmod.grammar.errors import BmodError, did_you_mean
 from bmod.grammar.source import Source
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -52,6 +53,16 @@ class KeptModel:
     @cached_property
     def observations(self) -> Observations:
         return Observations(self.analysed.program, self.seed)
+
+    def outcome(self, name: str) -> Outcome:
+        if name not in (outcomes := self.observations.outcomes):
+            raise BmodError(f"the model has no outcome {name!r}", hint=did_you_mean(name, outcomes))
+        return outcomes[name]
+
+    @cached_property
+    def prior(self) -> Callable[[bool], Evaluation]:
+        """With or without the outcomes."""
+        return cache(partial(self.observations.prior, self.arrays))
 
     @cached_property
     def usage(self) -> Usage:

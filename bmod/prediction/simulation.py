@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from bmod.compiler.checking import typed
 from bmod.compiler.observations import Outcome
 from bmod.elements import Axes, fitting
-from bmod.grammar.errors import BmodError, CompileError, DataError, did_you_mean
+from bmod.grammar.errors import CompileError, DataError
 from bmod.sampling import whole_number
 
 from .kept_model import Arrays, KeptModel
@@ -52,7 +52,7 @@ def simulate(model: KeptModel, draws: int, seed: int | None, with_outcomes: bool
     began, draws = time.perf_counter(), whole_number("draws", draws, least=1)
     seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, least=0)
     _refuse_recoded(drawable := model.drawable)
-    evaluation = drawable.observations.prior(drawable.arrays, with_outcomes)
+    evaluation = drawable.prior(with_outcomes)
     likelihood = drawable.observations.likelihood
     refuse_too_large(draws, evaluation.width)
     arrays: dict[str, NDArray[Any]] = evaluation.run(draws, {}, np.random.default_rng(seed), retry=True)
@@ -96,16 +96,10 @@ def _refuse_recoded(model: KeptModel) -> None:
 
 def replace_outcomes(model: KeptModel, values: Mapping[str, ArrayLike]) -> KeptModel:
     """The model on other values of its outcomes, as `simulate` gives them. NaN leaves a value as it is."""
-    arrays, labels, outcomes = (
-        dict(model.arrays),
-        dict(model.labels),
-        model.drawable.observations.outcomes,
-    )
+    arrays, labels = dict(model.arrays), dict(model.labels)
     for name, given in values.items():
-        if name not in outcomes:
-            raise BmodError(f"the model has no outcome {name!r}", hint=did_you_mean(name, outcomes))
-        variable = outcomes[name].subject.name
-        new, old = _as_data(model.drawable, outcomes[name], np.asarray(given, float)), model.arrays[variable]
+        variable = (outcome := model.drawable.outcome(name)).subject.name
+        new, old = _as_data(model.drawable, outcome, np.asarray(given, float)), model.arrays[variable]
         if new.shape != old.shape:
             raise DataError(f"'{name}' has the shape {old.shape}, but its new value has {new.shape}")
         arrays[variable] = np.where(np.isnan(new), old, new).astype(old.dtype)

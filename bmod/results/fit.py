@@ -147,27 +147,38 @@ class Fit(Mapping[str, NDArray[Any]]):
         stretch = float(self.extras.get("interval_scale", 1))
         return self._fitted.predict(data, review_above, draws, seed, stretch, executor, threads)
 
-    def observed(self, rows: slice = slice(None)) -> dict[str, NDArray[Any]]:
-        """Each outcome's values. Here and in the next two, a row that was not observed is NaN."""
-        return {name: each[0, 0] for name, each in self._fitted.measure("observed", rows, 1).items()}
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        return self._fitted.outcomes
+
+    def observed(self, rows: slice = slice(None), *, outcome: str | None = None) -> dict[str, NDArray[Any]]:
+        """Each outcome's values, or one's. Here and below, a row that was not observed is NaN."""
+        return {name: each[0, 0] for name, each in self._fitted.measure("observed", outcome, rows, 1).items()}
 
     def levels(self, outcome: str) -> tuple[str, ...]:
         """For an outcome that is text, what its numbers stand for, from the lowest."""
         return self._fitted.labels(outcome)
 
-    def log_likelihood(self, rows: slice = slice(None), draws: int | None = None) -> dict[str, NDArray[Any]]:
+    def log_likelihood(
+        self, rows: slice = slice(None), draws: int | None = None, *, outcome: str | None = None
+    ) -> dict[str, NDArray[Any]]:
         """The log density of each row of each outcome, as (chain, draw, row)."""
-        return self._fitted.measure("log_density", rows, draws)
+        return self._fitted.measure("log_density", outcome, rows, draws)
 
     def log_likelihood_in_parts(self, outcome: str) -> tuple[tuple[int, ...], Iterator[NDArray[Any]]]:
         """For data of any size: the shape of an outcome's rows, and some at a time as (draw, row)."""
         return self._fitted.log_densities(outcome)
 
     def posterior_predictive(
-        self, rows: slice = slice(None), draws: int | None = None, seed: int | None = None
+        self,
+        rows: slice = slice(None),
+        draws: int | None = None,
+        seed: int | None = None,
+        *,
+        outcome: str | None = None,
     ) -> dict[str, NDArray[Any]]:
         """Each outcome drawn again for the rows of the fit, as (chain, draw, row)."""
-        return self._fitted.measure("draw", rows, draws, seed)
+        return self._fitted.measure("draw", outcome, rows, draws, seed)
 
     def prior(self, draws: int = 1000, seed: int | None = None, *, outcomes: bool = True) -> Simulation:
         """What `simulate` of the fit's model gives. Without `outcomes`, it may save the time for those."""

@@ -67,6 +67,7 @@ class Summary(Mapping[str, dict[str, float]]):
         self._shown = [name for name in variables if name not in weights]
         self._variables, self._threads, self.markov = variables, threads, markov
         self._rows: dict[str, list[Row]] = {}
+        self._total, self._total_shown = (sum(map(self._size, each)) for each in (variables, self._shown))
 
     def __getitem__(self, element: str) -> dict[str, float]:
         variable, position = self._places[element]
@@ -76,7 +77,7 @@ class Summary(Mapping[str, dict[str, float]]):
         return iter(self._places)
 
     def __len__(self) -> int:
-        return sum(map(self._size, self._variables))
+        return self._total
 
     def __repr__(self) -> str:
         return self.table(max(20, shutil.get_terminal_size().lines - _LINES_AROUND_TABLE))
@@ -93,13 +94,13 @@ class Summary(Mapping[str, dict[str, float]]):
 
     def omissions(self, excerpt: list[Row]) -> list[str]:
         """What an excerpt leaves out, in words."""
-        total = sum(map(self._size, self._shown))
+        total = self._total_shown
         cut = [f"{len(excerpt)} of {total:,} rows, the worst among them"] * (len(excerpt) < total)
         return cut + [f"{len(self) - total:,} network weights are not shown"] * (total < len(self))
 
     def excerpt(self, limit: int) -> list[Row]:
         """At most `limit` rows, in order: the worst, and the first of each variable."""
-        if sum(map(self._size, self._shown)) <= limit:
+        if self._total_shown <= limit:
             return [row for name in self._shown for row in self.rows_of(name)]
         groups = [
             self.rows_of(name) if self._is_judged(name) else self._summarise(name, 0, limit)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
+from itertools import islice
 from statistics import NormalDist
 
 import numpy as np
@@ -11,7 +12,6 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bmod.plugins import Array
 from bmod.plugins.diagnostics import HDI_PROBABILITY
-from bmod.results.fit import Arrays
 
 from .curves import TAILS, density, drawable, evenly, few_integers, window
 from .panels import BLUE, INK, PALE_BLUE, RED, Panel, label_ticks, name_axes, without_scale
@@ -27,20 +27,14 @@ _BINS, _LEAST_FOR_DENSITY = 10, 60
 
 def checks(subject: Subject) -> list[Panel]:
     fit, panels = subject.fit, []
-
-    @cache
-    def simulated(step: int) -> tuple[Arrays, list[Arrays]]:
-        """Every so many rows: as observed, and as drawn."""
-        observed = fit.observed(rows := slice(None, None, step))
-        count = affordable(sum(each.size for each in observed.values()), _MOST_REPLICATES)
+    sizes = ((name, fit.observed(outcome=name)[name].size) for name in fit.outcomes)
+    for name, size in islice((each for each in sizes if each[1]), MOST_OUTCOMES):
+        rows = slice(None, None, math.ceil(size / _MOST_CHECKED))
+        values = fit.observed(rows, outcome=name)[name].ravel()
+        count = affordable(values.size, _MOST_REPLICATES)
         repeats = max(1, min(count, _MOST_REPEATED) // (fit.run.chains * fit.run.draws))  # For an ensemble.
-        return observed, [fit.posterior_predictive(rows, count, seed) for seed in range(repeats)]
-
-    sizes = {name: each.size for name, each in fit.observed().items() if each.size}
-    for name in list(sizes)[:MOST_OUTCOMES]:
-        observed, replicated = simulated(math.ceil(sizes[name] / _MOST_CHECKED))
-        values = observed[name].ravel()
-        copies = np.vstack([each[name].reshape(-1, values.size) for each in replicated])
+        drawn = (fit.posterior_predictive(rows, count, seed, outcome=name)[name] for seed in range(repeats))
+        copies = np.vstack([each.reshape(-1, values.size) for each in drawn])
         usable = np.isfinite(values) & np.isfinite(copies).all(axis=0)
         if usable.any():
             panels += _of_outcome(name, values[usable], copies[:, usable], fit.levels(name))
