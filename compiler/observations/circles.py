@@ -31,8 +31,7 @@ class Circles:
         sites = [site for site in sites if _is_of_one_variable(site)]
         for site in sites:
             for argument in site.arguments:
-                is_total = argument.type.is_int and site.outcome.type.is_int  # As in `hits + misses`.
-                if not is_total and self._is_own(argument, site):
+                if not _is_a_total(argument, site) and self._is_own(argument, site):
                     raise CompileError(
                         f"'{site.name}' cannot be drawn: its distribution depends on its own value",
                         argument.span,
@@ -123,6 +122,12 @@ def _tests(condition: typed.Expression) -> list[typed.Expression]:
     if isinstance(condition, typed.Logical):
         return [test for side in operands(condition) for test in _tests(side)]
     return [condition]
+
+
+def _is_a_total(argument: typed.Expression, site: Site) -> bool:
+    """Such as `hits + misses`, given which the count has its family."""
+    is_count = argument.type.is_int and site.outcome.type.is_int and site.family != "discrete_range"
+    return is_count and any(argument is each for each in site.call.arguments)
 
 
 def _is_of_one_variable(site: Site) -> bool:

@@ -21,12 +21,13 @@ def source(names, text):
         ("y ~ normal(a, 1 + y)", "own value"),
         ("w = 1 + y; log1p(y) ~ normal(a, w)", "own value"),
         ("y ~ normal(a, 1) T[y - 1, ]", "own value"),
+        ("k ~ poisson_log(a) T[0, k + 1]", "own value"),
         ("m[row] = a; if (y > 1) m = 10; y ~ normal(m, 1)", "own value"),
         ("for (n in 1:size(y)) { m = a * y[n]; y[n] ~ normal(m, 1) }", "own value"),
     ],
 )
 def test_a_family_that_its_outcome_shapes_is_not_drawn_from(text, words):
-    fit = fit_with(source("y", text), DATA, a=[0.0])
+    fit = fit_with(source("k" if "k ~" in text else "y", text), DATA, a=[0.0])
     for draw in (fit.predict, fit.posterior_predictive):
         with pytest.raises(bmod.BmodError, match=words):
             draw()
