@@ -128,7 +128,7 @@ def substituted(node: Any, instead: Mapping[int, typed.Expression]) -> Any:
         return instead.get(id(node), node)
     if isinstance(node, tuple):
         return tuple(substituted(each, instead) for each in node)
-    if not isinstance(node, typed.Expression | typed.Statement):
+    if not isinstance(node, typed.Expression | typed.Statement | typed.Truncation | typed.Slice):
         return node
     return replace(node, **{name: substituted(getattr(node, name), instead) for name in node.__match_args__})
 

@@ -21,7 +21,7 @@ def source(names, text):
         ("y ~ normal(a, 1 + y)", "own value"),
         ("w = 1 + y; log1p(y) ~ normal(a, w)", "own value"),
         ("y ~ normal(a, 1) T[y - 1, ]", "own value"),
-        ("k ~ poisson_log(a) T[0, k + 1]", "own value"),
+        ("k ~ poisson(exp(a)) T[0, k + 1]", "own value"),
         ("m[row] = a; if (y > 1) m = 10; y ~ normal(m, 1)", "own value"),
         ("for (n in 1:size(y)) { m = a * y[n]; y[n] ~ normal(m, 1) }", "own value"),
     ],
