@@ -18,9 +18,9 @@ from .states import size_of
 
 _COST_SHARE = 0.02  # Of a chain's time, what its snapshots may take.
 _LONGEST_GAP_SECONDS = 10
-# Every snapshot of warm-up waits in memory and then stays in the file. So a large one must spare a resumed
-# run a second of work for each so many bytes: at the end of a stage, and within one.
-_SMALL_BYTES, _BYTES_AT_END, _BYTES_WITHIN = 2**20, 2**21, 2**18
+# Every snapshot of warm-up waits in memory and then stays in the file. So large ones are not taken of stages
+# that a resumed run can repeat in so many seconds, all together.
+_SMALL_BYTES, _REPEATABLE_SECONDS = 2**20, 10
 
 
 class CheckpointError(BmodError):
@@ -62,17 +62,26 @@ class Journal:
         self._stages: dict[tuple[int, int, int], Snapshot] = {}
         self._due, self._lock = [0.0] * chains, threading.Lock()
         self._unrecorded = [0.0] * chains  # The seconds of the current stage that a resumed run would repeat.
+        self._repeatable = float(_REPEATABLE_SECONDS)  # What is left, after the stages that are over.
 
     def note_stage(self, key: tuple[int, int, int], chain: Chain, seconds: float) -> None:
         """The chain has just spent `seconds` more on this stage."""
         if not self._enabled:
             return
         _, length, index = key
-        is_last, seconds = chain.done == length, self._unrecorded[index] + seconds
-        worth = _SMALL_BYTES + seconds * (_BYTES_AT_END if is_last else _BYTES_WITHIN)
-        if snapshot := size_of(chain.state) <= worth and self._snapshot(index, chain, is_last):
+        is_last, is_small = chain.done == length, size_of(chain.state) <= _SMALL_BYTES
+        with self._lock:
+            self._unrecorded[index] += seconds
+            if not is_small and sum(self._unrecorded) <= self._repeatable + _LONGEST_GAP_SECONDS * (
+                not is_last
+            ):
+                if is_last:
+                    self._repeatable -= self._unrecorded[index]
+                    self._unrecorded[index] = 0
+                return
+        if snapshot := self._snapshot(index, chain, is_last):
             self.keep_stages([(key, snapshot)])
-        self._unrecorded[index] = 0.0 if snapshot or is_last else seconds
+            self._unrecorded[index] = 0
 
     def keep_stages(self, stages: Iterable[tuple[tuple[int, int, int], Snapshot]]) -> None:
         with self._lock:
