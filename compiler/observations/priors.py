@@ -84,7 +84,9 @@ def _refuse_use_of_sources(
 
     def needs(site: Site, source: typed.Symbol) -> bool:
         fixed = {subject, *likelihood.statistics(source)}
-        return source in dependence.behind(dependence.mentions(site.call.arguments[1:]), fixed)
+        # A condition on the source of its own outcome only selects rows.
+        used = dependence.mentions(site.arguments) if site.subject is subject else likelihood.shaping(site)
+        return source in dependence.behind(used, fixed)
 
     for source in reachable(made_from, [subject]) - sites.keys():
         if any(needs(site, source) for site in sites[subject]):

@@ -54,6 +54,12 @@ def test_a_series_that_switches_on_its_past_switches_on_the_draws():
     assert found[0, 1:] == pytest.approx([9, -9, 9, -9, 9], abs=1e-3)
 
 
+def test_a_branch_does_not_go_by_the_column_behind_a_drawn_outcome():
+    text = "s = log1p(y); s ~ normal(a, 1); if (y > 1) x ~ normal(9, 1) else x ~ normal(a, 1)"
+    with pytest.raises(bmod.BmodError, match="it needs 'y', but 's' is drawn"):
+        bmod.compile(source("y, x", text), DATA).simulate(2, seed=1)
+
+
 def test_the_parts_of_a_hurdle_are_not_simulated_apart():
     model = bmod.compile(source("y", "(y > 0) ~ bernoulli_logit(a); if (y > 0) y ~ lognormal(a, 1)"), DATA)
     with pytest.raises(bmod.BmodError, match="but 'y > 0' is drawn"):
