@@ -126,8 +126,8 @@ class Record:
             self.stats[name][chain, first : first + len(new)] = new
         for name, new in values.items():
             array = self.values[name]
-            if array.dtype.kind == "i" and new.dtype.kind == "f":
-                new = np.where(np.isnan(new), NO_INTEGER, new)
+            if array.dtype.kind == "i" and new.dtype.kind == "f" and (failed := np.isnan(new)).any():
+                new = np.where(failed, NO_INTEGER, new)
             array[chain, first : first + len(new)] = new
 
     def take_over(self, values: dict[str, NDArray[Any]], stats: dict[str, NDArray[Any]]) -> None:
