@@ -243,14 +243,21 @@ class Scope:
             arguments = [for_each_label(inputs, each, {key: None}, subject) for each in arguments]
         if not (name.endswith(CONDITIONED) and arguments):
             return self.operations.call(node.function, span, node.has_bar, *arguments)
-        if arguments[0].rank and self._is_of_a_loop(node):  # `Y[j]` is one unit, with all its values.
+        if arguments[0].rank and self._is_of_a_loop(
+            node.arguments[0]
+        ):  # `Y[j]` is one unit, with all its values.
             return self.operations.call(node.function, span, node.has_bar, *arguments)
         value = totals.density(self.operations, node.function, span, node.has_bar, *arguments)
         is_many = arguments[0].rank > 1 or any(
             inputs.is_rows_or_labels(axis) or self.operations.is_univariate(node)
             for axis in arguments[0].axes
         )
-        return replace(value, is_sum=is_many and not (value.rank or self.row))
+        is_prior = (
+            normalised(name).endswith(DENSITIES)
+            and not (self.row or value.rank or (value.total and value.total.axis == inputs.rows))
+            and bool(self.outer and names(node.arguments[0]) & inputs.outline.varying)
+        )
+        return replace(value, is_sum=is_many and not (value.rank or self.row), is_prior=is_prior)
 
     def _without_gaps(self, call: ast.Call, argument: ast.Expression) -> Value:
         """A statistic of columns is that of the rows that have them."""
@@ -277,9 +284,25 @@ class Scope:
         )
         return replace(self, locals={**self.locals, **cells}).value(there)
 
-    def _is_of_a_loop(self, call: ast.Call) -> bool:
-        firsts = (each.indices[0] for each in walk(call.arguments[0]) if isinstance(each, ast.Indexed))
-        return any(names(first) & self.locals.keys() for first in firsts)
+    def _is_of_a_loop(self, outcome: ast.Expression) -> bool:
+        """Whether a local picks it from something larger, unlike in `y - mu[k]`."""
+        axis = self.value(outcome).axes[0]
+
+        def is_whole(node: ast.Node) -> bool:
+            if isinstance(node, ast.Name) and (column := self.column(node)):
+                return axis == (
+                    self.inputs.axes(column)[0] if self.inputs.is_column(column) else self.inputs.rows
+                )
+            if isinstance(node, ast.Name):
+                return self.value(node).axes[:1] == (axis,)
+            if isinstance(node, ast.Indexed):
+                return any(map(is_whole, node.indices))
+            return any(map(is_whole, node.arguments if isinstance(node, ast.Call) else node.children()))
+
+        picks = (each.indices[0] for each in walk(outcome) if isinstance(each, ast.Indexed))
+        calls = (each for each in walk(outcome) if isinstance(each, ast.Call))
+        has_local = any(name in self.locals and not self.locals[name].rank for name in names(*calls))
+        return (has_local or bool(names(*picks) & self.locals.keys())) and not is_whole(outcome)
 
     def _refuse_mixed_sums(self, call: ast.Call) -> None:
         """Those of columns are mixed row by row, so it would surprise that any other is mixed whole."""

@@ -253,6 +253,7 @@ class _Pass:
             counts=value.counts,
             total=value.total,
             is_sum=is_sum(value),
+            is_prior=value.is_prior,
         )
 
     def _defined(self, scope: Scope, assignment: ast.Assignment) -> Value | None:

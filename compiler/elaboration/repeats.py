@@ -5,7 +5,6 @@ from dataclasses import replace
 from bmod.grammar import ast
 from bmod.grammar.errors import CompileError
 
-from ..checking.names import DENSITIES, normalised
 from . import totals
 from .expressions import Scope
 from .groups import only_label_of
@@ -37,8 +36,8 @@ def refuse_sum_as_component(scope: Scope, node: ast.Assignment, value: Value) ->
             raise totals.ambiguous_mixture(node.value.span)
 
 
-def priors_apart(scope: Scope, node: ast.Increment) -> list[ast.Increment]:
-    """A density of parameters counts once, even if it is added to a term for each row."""
+def totals_apart(scope: Scope, node: ast.Increment) -> list[ast.Increment]:
+    """A prior, or a total over the rows, counts once, even if it is added to a term for each row."""
 
     def summands(part: ast.Expression, sign: int) -> list[tuple[ast.Expression, int]]:
         if isinstance(part, ast.Parenthesized):
@@ -47,10 +46,14 @@ def priors_apart(scope: Scope, node: ast.Increment) -> list[ast.Increment]:
             return summands(part.left, sign) + summands(part.right, sign if part.operator == "+" else -sign)
         return [(part, sign)]
 
-    def is_prior(part: ast.Expression) -> bool:
-        calls = (each for each in walk(part) if isinstance(each, ast.Call) and each.has_bar)
-        firsts = (each.arguments[0] for each in calls if normalised(each.function.text).endswith(DENSITIES))
-        return bool(names(*firsts) & scope.inputs.outline.varying) and not scope.value(part).rank
+    def is_once(part: ast.Expression) -> bool:
+        value = scope.value(part)
+        return not value.rank and (value.is_prior or _power_of_rows(scope, part) > 0 or has_prior(part))
+
+    def has_prior(part: ast.Expression) -> bool:
+        return any(
+            isinstance(each, ast.Call) and each.has_bar and scope.value(each).is_prior for each in walk(part)
+        )
 
     def total(parts: list[tuple[ast.Expression, int]]) -> ast.Increment:
         (first, sign), *rest = parts
@@ -59,12 +62,32 @@ def priors_apart(scope: Scope, node: ast.Increment) -> list[ast.Increment]:
             value = expression(node.value.span, "x + y" if sign > 0 else "x - y", x=value, y=part)
         return replace(node, value=value)
 
-    parts = [] if scope.row else summands(node.value, 1)
-    priors = [each for each in parts if parts[1:] and is_prior(each[0])]
-    rest = [each for each in parts if each not in priors]
-    if not priors or not any(scope.value(part).rank for part, _ in rest):
+    parts = summands(node.value, 1)
+    if scope.row:
+        scope.value(node.value)  # Its own faults are more telling.
+        outside = replace(scope, row=None)
+        for part, _ in parts:
+            if names(part).isdisjoint(scope.locals.keys() - scope.shared) and outside.value(part).is_prior:
+                raise totals.repeated_prior(part.span)
         return []
-    return [total(rest), *(total([each]) for each in priors)]
+    once = [each for each in parts if parts[1:] and is_once(each[0])]
+    rest = [each for each in parts if each not in once]
+    if not once or not any(scope.value(part).rank for part, _ in rest):
+        return []
+    return [total(rest), *(total([each]) for each in once)]
+
+
+def _power_of_rows(scope: Scope, node: ast.Expression) -> int:
+    """1 for a product that grows with the rows, such as `size(y) * a` or `sum(x) / 2`, and 0 for a mean."""
+    match node:
+        case ast.Parenthesized(inner=inner) | ast.Unary(operator="-", operand=inner):
+            return _power_of_rows(scope, inner)
+        case ast.Binary(operator="*" | "/"):
+            left, right = _power_of_rows(scope, node.left), _power_of_rows(scope, node.right)
+            return left + right if node.operator == "*" else left - right
+        case ast.Call(arguments=(first, *_)) if node.function.text in ("sum", "dot_product", "dot_self"):
+            return int(totals.apart(scope.value(first)).axes[:1] == (scope.inputs.rows,))
+    return int(scope.inputs.rows is not None and scope.value(node).counts == scope.inputs.rows)
 
 
 def refuse_shared_place(scope: Scope, place: ast.Expression, value: Value) -> None:

@@ -40,7 +40,8 @@ class Writer:
                 new = variable(node.span, node.place.text, type, value.axes)
                 body += self._initialised(scope, declared_type(node.span, type, value.axes), new, value)
                 scope = scope.with_local(
-                    node.place.text, replace(new, int_if=value.int_if, is_sum=is_sum(value))
+                    node.place.text,
+                    replace(new, int_if=value.int_if, is_sum=is_sum(value), is_prior=value.is_prior),
                 )
             elif isinstance(node, ast.Declaration):
                 written, type, axes = scope.declared(node.type)
@@ -153,7 +154,7 @@ class Writer:
 
         if (tilde := as_tilde(node)) and not scope.row and _is_parameter_by_label(scope, tilde.outcome):
             return self.statement(tilde, scope)  # Once for each label, as with `~`.
-        if parts := repeats.priors_apart(scope, node):
+        if parts := repeats.totals_apart(scope, node):
             return [each for part in parts for each in self._increment(part, scope)]
         value = scope.in_row(scope.value(node.value))
         repeats.refuse_term_of_labels(scope, node.value, value)

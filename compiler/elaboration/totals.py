@@ -48,6 +48,12 @@ def ambiguous_mixture(span: Span) -> CompileError:
     )
 
 
+def repeated_prior(span: Span) -> CompileError:
+    return CompileError(
+        f"'{span.text}' would be counted once for each row", span, "add it in a 'target +=' of its own"
+    )
+
+
 def apart(value: Value) -> Value:
     return replace(value.total.terms(), span=value.span) if value.total else value
 
@@ -66,6 +72,8 @@ def linear(build: Callable[..., Value], *operands: Value) -> Value:
     """For an operation that keeps a sum a sum."""
     given: Sequence[Value] = beside(*operands)
     value, axes = build(*given), {each.total.axis for each in given if each.total}
+    if not value.rank and any(each.is_prior for each in given):
+        value = replace(value, is_prior=True)
     if len(axes) != 1:
         return value
     return replace(value, total=Total(axes.pop(), cache(lambda: build(*map(apart, given)))))
@@ -85,6 +93,9 @@ def binary(operations: Operations, sign: str, span: Span, left: Value, right: Va
                 summed.span,
                 "write a loop over the rows, with the density of one row in it",
             )
+    for prior, other in ((left, right), (right, left)) if plain in ("+", "-") else ():
+        if prior.is_prior and other.axes[:1] == (operations.inputs.rows,):
+            raise repeated_prior(prior.span)
     is_scaled = (plain == "*" and not (left.total and right.total)) or (plain == "/" and not right.total)
     return (
         linear(build, left, right) if plain in ("+", "-") or is_scaled else build(apart(left), apart(right))

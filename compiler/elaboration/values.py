@@ -57,6 +57,7 @@ class Value:
     counts: Axis | None = None  # The axis whose size this is.
     total: Total | None = None
     is_sum: bool = False  # Whether it is the density of many elements, whose terms cannot be told apart.
+    is_prior: bool = False  # Whether it is a density of parameters, or made from one by adding and scaling.
 
     @property
     def rank(self) -> int:

@@ -323,6 +323,22 @@ case(
     lambda v: normal(v.b, 1, 2) - v.w @ stats.norm.logpdf(v.y, v.a) + 2 * normal(v.a, 0, 3),
 )
 case(
+    "so does a total over the rows, while a mean or any other number counts for each",
+    f"data w, y\n{AB}target += {FIRST} - size(y) * b - log(w) + sum(a * w) / 2 + sum(w) / size(w) + a",
+    lambda v: normal(v.y, v.a) - 12 * v.b - np.log(v.w).sum() + v.w.sum() * (v.a / 2 + 1) + 12 * v.a,
+)
+case(
+    "a loop's counter makes one unit of a part of a column, but not of the whole",
+    f"""data w, y\n{AB}m = [a, b]\nfor (k in 1:2) {{
+        target += w * normal_lpdf(y - m[k] | 0, 1)
+        target += log_sum_exp(normal_lpdf(segment(y, 6 * k - 5, 6) | a, 9), -20)
+    }}""",
+    lambda v: sum(
+        v.w @ stats.norm.logpdf(v.y, m) + np.logaddexp(normal(part, v.a, 9), -20)
+        for m, part in zip((v.a, v.b), v.y.reshape(2, 6), strict=True)
+    ),
+)
+case(
     "a plain vector is mixed whole if it is summed, or its density is of the whole",
     """vector[2] e\nwhole = multi_normal_lpdf(e | [1, 1], [[1, 0], [0, 1]])
     target += log_sum_exp(sum(normal_lpdf(e | 0, 2)), whole)""",

@@ -80,6 +80,8 @@ WITH_THE_DATA = [
         f"data y\n{A}vector[2] lp\nfor (k in 1:2) lp[k] = @normal_lpdf(y | a, k)\ntarget += log_sum_exp(lp)",
         "one by one or all together",
     ),
+    (f"data y\n{A}p = normal_lpdf(a | 0, 2)\ntarget += 0.5 * (a * y + @p)", "once for each row"),
+    (f"data y\n{A}if (y > 0) target += a * y + @normal_lpdf(a | 0, 2)", "once for each row"),
     ("data grade\nvector[grade] z\nwalk = @cumulative_sum(z)", "alphabet: high, low, mid"),
     (
         "data grade, y\nvector[3] e\nfor (t in 2:3) e[t] ~ normal(@e[t - 1], 1)\ny ~ normal(e[grade], 1)",
