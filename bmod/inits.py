@@ -11,6 +11,7 @@ from .compiler import CompiledModel
 from .compiler.checking.typed import Declaration
 from .data import Sources, bind
 from .data.compounds import as_declared, with_leaves
+from .elements import Axes
 from .grammar.errors import DataError, did_you_mean
 from .grammar.leaves import variable_of
 from .plugins import Array, OptionError
@@ -23,7 +24,9 @@ _ORIGIN = "the initial values"
 _HDF5_SIGNATURE = b"\x89HDF"
 
 
-def read_init(source: InitSource, parameters: Sequence[Declaration], model: CompiledModel) -> Init:
+def read_init(
+    source: InitSource, parameters: Sequence[Declaration], model: CompiledModel, axes: Mapping[str, Axes]
+) -> Init:
     """A fit gives one of its draws to each start. Parameters without a value stay random."""
     if not isinstance(source, str | PathLike | Mapping):
         raise OptionError(f"init must be a path, a mapping or a fit, but is a {type(source).__name__}")
@@ -36,8 +39,12 @@ def read_init(source: InitSource, parameters: Sequence[Declaration], model: Comp
         names = ", ".join(as_declared(symbols))
         raise DataError(f"{_ORIGIN} have none of the parameters", hint=f"the parameters are {names}")
 
+    places = {
+        each.symbol.name: _places(each.symbol.name, values, axes) for each in given if isinstance(values, Fit)
+    }
+
     def init(x: Array, rng: Generator) -> Array:
-        chosen = _one_draw(values, rng) if isinstance(values, Fit) else values
+        chosen = _one_draw(values, places, rng) if isinstance(values, Fit) else values
         others = model.constrain(x) if len(given) < len(parameters) else {}
         return model.unconstrain(others | bind(given, chosen, _ORIGIN))
 
@@ -66,6 +73,22 @@ def _known_values(source: InitSource, model: CompiledModel) -> Sources:
     return sources
 
 
-def _one_draw(fit: Fit, rng: Generator) -> dict[str, Any]:
+def _places(name: str, fit: Fit, axes: Mapping[str, Axes]) -> list[tuple[int, list[int]]]:
+    """For each axis that has labels both in the model and in the fit, where the fit has the model's."""
+    found = []
+    for k, (own, theirs) in enumerate(zip(axes.get(name, ()), fit.axes.get(name, ()), strict=False)):
+        if own and theirs:
+            places = {label: place for place, label in enumerate(theirs.labels)}
+            if lacking := [label for label in own.labels if label not in places]:
+                raise DataError(f"{_ORIGIN} have no '{name}' for the label {lacking[0]}")
+            found.append((k, [places[label] for label in own.labels]))
+    return found
+
+
+def _one_draw(fit: Fit, places: Mapping[str, list[tuple[int, list[int]]]], rng: Generator) -> dict[str, Any]:
     chain, draw = rng.integers([fit.run.chains, fit.run.draws])
-    return {name: draws[chain, draw] for name, draws in fit.items()}
+    values = {name: fit[name][chain, draw] for name in places}
+    for name, axes in places.items():
+        for axis, order in axes:
+            values[name] = values[name].take(order, axis)
+    return values

@@ -92,7 +92,7 @@ class SubjectTarget(ModelTarget):
             import_extra("jax", "jax", "the JAX engine")
         starts: Init | None = init.choose if isinstance(init, Points) else None
         if init is not None and not isinstance(init, Points):
-            starts = read_init(init, subject.program.parameters, subject.compiled)
+            starts = read_init(init, subject.program.parameters, subject.compiled, subject.bound.axes)
         super().__init__(
             subject.compiled, engine, subject.without_jacobian, subject.bound, starts, subject.own_rows
         )

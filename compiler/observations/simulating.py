@@ -54,8 +54,8 @@ def of_prior(likelihood: Likelihood, lowered: Lowered, with_outcomes: bool) -> D
 
 
 def _needs_itself(likelihood: Likelihood, outcome: Outcome) -> bool:
-    arguments = (each for site in outcome.all_sites for each in site.call.arguments[1:])
-    return outcome.subject in likelihood.dependence.behind(likelihood.dependence.mentions(arguments))
+    symbols = (each for site in outcome.all_sites for each in likelihood.shaping(site))
+    return outcome.subject in likelihood.dependence.behind(symbols)
 
 
 def _with_fixed_statistics(

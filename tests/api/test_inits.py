@@ -85,6 +85,16 @@ def test_bad_initial_values_are_explained(model, init, message):
         starts(model, init)
 
 
+def test_a_fit_gives_each_label_its_own_value():
+    source, data = "data g{}, y; t[g] ~ normal(y, 1e-3)", {"g": list("abc"), "y": [1, 2, 3]}
+    fit = bmod.compile(source.format(""), data).sample("laplace", seed=1, mode_only=True)
+    model = bmod.compile(source.format(' in {"c", "a"}'), {"g": list("ac"), "y": [0, 0]})
+    found = model.sample("mh", init=fit, proposal_sd=1e-12, warmup=0, draws=4, seed=1)
+    assert found["t"][0, 0] == pytest.approx([3, 1], abs=0.01)
+    with pytest.raises(bmod.BmodError, match="no 't' for the label d"):
+        bmod.compile(source.format(""), data | {"g": list("abd")}).sample(init=fit)
+
+
 def test_the_command_line_takes_init(folder):
     (folder / "model.stan").write_text(SOURCE)
     (folder / "init.json").write_text(json.dumps(VALUES))

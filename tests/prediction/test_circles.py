@@ -64,3 +64,9 @@ def test_the_parts_of_a_hurdle_are_not_simulated_apart():
     model = bmod.compile(source("y", "(y > 0) ~ bernoulli_logit(a); if (y > 0) y ~ lognormal(a, 1)"), DATA)
     with pytest.raises(bmod.BmodError, match="but 'y > 0' is drawn"):
         model.simulate(2, seed=1)
+
+
+def test_a_statistic_in_a_bound_or_a_condition_keeps_its_value():
+    text = "if (sum(y) > 0) y ~ normal(a, 1) T[min(y), ]"
+    found = bmod.compile(source("y", text), DATA).simulate(2000, seed=1)["y"]
+    assert found.mean(axis=0) == pytest.approx(np.sqrt(2 / np.pi), abs=0.08)
