@@ -395,7 +395,7 @@ class Scope:
         )
 
     def _require_one_value_for_each(self, name: str, operand: Value, node: ast.Indexed) -> None:
-        if self.inputs.label_axis(name, node.span).length == operand.axes[0].length:
+        if self.inputs.has_a_row_for_each(name):
             self._refuse_other_rows(name, node)
             return
         if operand.column not in self.inputs.columns:

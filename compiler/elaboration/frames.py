@@ -27,7 +27,7 @@ def framed(scope: Scope, place: ast.Expression, values: Sequence[Value], emit: E
     columns = [name for index in indices if (name := scope.column(index)) and inputs.is_column(name)]
     axes = [inputs.label_axis(name, place.span) for name in columns]
     is_data = values[0].column or not isinstance(place, ast.Indexed)
-    if not columns or (is_data and axes[0].length == values[0].axes[0].length):
+    if not columns or (is_data and inputs.has_a_row_for_each(columns[0])):
         return emit(scope, [scope.in_row(value) for value in values])
     if scope.row:
         hint = "choose between the arguments with 'condition ? a : b'"

@@ -76,7 +76,7 @@ def only_label_of(inputs: Inputs, value: Value) -> str | None:
     name, *others = columns(value)
     if others or not name or name not in inputs.outline.defining:
         return None
-    return name if inputs.label_axis(name, value.span).length != value.axes[0].length else None
+    return None if inputs.has_a_row_for_each(name) and value.axes[0] == inputs.axes(name)[0] else name
 
 
 def is_of_groups(inputs: Inputs, value: Value, by: str) -> bool:

@@ -82,7 +82,7 @@ class Inputs:
         for name, entry in outline.data.items():
             if entry.type and value_type(entry.type).is_int:
                 self._ints |= {name, *(each.text for each in mentions(entry.type))}
-        self._axes: dict[int, Axis] = {}
+        self._axes: dict[tuple[int, bool], Axis] = {}
         self._numbers: Callable[[str], Array] = cache(lambda name: self.columns[name].numbers())
         self._labels = cache(lambda name: self.columns[name].labels(levels(outline.data[name])))
         self._days: Callable[[str], Array] = cache(lambda name: self.columns[name].days())
@@ -160,16 +160,36 @@ class Inputs:
         return Recipe("codes", header, axis.labels, "" if declared else getattr(axis.size, "text", ""))
 
     def axes(self, name: str) -> Axes:
-        """Axes of one length are one axis."""
-        for position, length in enumerate(shape := self.columns[name].shape):
-            if length not in self._axes:
+        """Axes of one length are one axis, but for columns that only happen to be as many as the rows."""
+        keys = []
+        for position, length in enumerate(self.columns[name].shape):
+            is_apart = position > 0 and (length, False) == next(iter(self._axes)) and name in self._oblong
+            keys.append(key := (length, is_apart))
+            if key not in self._axes:
                 wish = (
                     f"{'NKLM'[min(position, 3)]}_{name}{position if position > 3 else ''}"
                     if self._axes
                     else "N"
                 )
-                self._axes[length] = self.new_axis(wish, length, is_data=True)
-        return tuple(self._axes[length] for length in shape)
+                self._axes[key] = self.new_axis(wish, length, is_data=True)
+        return tuple(self._axes[key] for key in keys)
+
+    @cached_property
+    def _oblong(self) -> set[str]:
+        """The matrices whose columns the model counts on their own."""
+        outline = self.outline
+        types = [type for _, type in outline.declared.values()]
+        calls = (node for node in walk(*outline.steps, *types) if isinstance(node, ast.Call))
+        return names(*(each for call in calls if call.function.text == "cols" for each in call.arguments)) | {
+            name
+            for name, entry in outline.data.items()
+            if entry.type and len({*entry.type.dims, *entry.type.sizes}) > 1
+        }
+
+    def has_a_row_for_each(self, name: str) -> bool:
+        """Equal counts are not enough, since a label that is declared or shared may have no rows."""
+        codes = self.coded(name)
+        return len(self._coded(name)[0].labels) == len(codes) == len(np.unique(codes))
 
     def number(self, name: str, span: Span) -> Value:
         if name not in self.columns:

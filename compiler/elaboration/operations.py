@@ -164,7 +164,7 @@ class Operations:
         (rows, inner), first, last = value.axes, shared.axes[0], shared.axes[-1]
         if not (rows.rows or rows == self.inputs.rows) or first == rows:
             return False
-        return last == inner or (not last.rows and rows.length != last.length == inner.length is not None)
+        return last == inner or (not last.rows and last.length == inner.length is not None)
 
     def _for_each_vector(self, sign: str, span: Span, by_row: Sequence[bool], *operands: Value) -> Value:
         """Once decided, it holds for any choice of the rows, however many those are."""

@@ -146,7 +146,7 @@ def refuse_prior_by_row(scope: Scope, place: ast.Expression) -> None:
     index, *others = place.indices
     if others or not isinstance(index, ast.Indexed) or not (name := scope.column(index.operand)):
         return
-    if inputs.is_column(name) and inputs.label_axis(name, index.span).length != inputs.axes(name)[0].length:
+    if inputs.is_column(name) and not inputs.has_a_row_for_each(name):
         raise CompileError(
             f"each {name} would get this distribution once for each of its rows",
             place.span,

@@ -133,6 +133,10 @@ def elementwise(
 ) -> Value:
     """`build` for each element of the `aligned` arguments. `whole` computes them all at once, if Stan can."""
     operands = tuple(argument for argument, each in zip(arguments, aligned, strict=True) if each)
+    largest = max(operands, key=lambda each: each.rank)
+    for operand in operands:
+        if operand.rank < largest.rank:
+            refuse_either_axis(operand, largest, largest.rank - operand.rank)
     axis = common_axis(operands)
 
     def rebuild(*elements: Value) -> Value:
@@ -170,13 +174,27 @@ def goes_with_first_axis(value: Value, whole: Value, own: int, more: int) -> boo
     """For `own` axes of a value beside `more` of a whole: whether they are its first, and not its last."""
     if value.axes[0] != whole.axes[0]:
         return False
-    if value.axes[0] == whole.axes[more - own]:
+    refuse_either_axis(value, whole, more - own)
+    return True
+
+
+def refuse_either_axis(value: Value, whole: Value, later: int) -> None:
+    """A value that fits a `later` axis of the whole goes with the first only if it surely belongs to that."""
+    own, first, other = value.axes[0], whole.axes[0], whole.axes[later]
+    fits_both = own.length is not None and own.length == other.length and first.length in (own.length, None)
+    is_sure = own == first and not (own.is_data and _has_data(value))
+    if own == first == other or (fits_both and not is_sure):
         raise CompileError(
             f"'{whole.span.text}' is square, so '{value.span.text}' could go with its rows or its columns",
             value.span,
             "write a loop over the rows, or make a matrix with 'rep_matrix'",
         )
-    return True
+
+
+def _has_data(value: Value) -> bool:
+    """Data has its axis only by its length, which may be chance."""
+    parts = (value.definition,) if value.definition else value.operands
+    return bool(value.column and not value.is_codes) or any(map(_has_data, parts))
 
 
 def as_vector(value: Value) -> Value:

@@ -12,7 +12,7 @@ from functools import partial
 from bmod.grammar.errors import CompileError
 
 from ..checking import typed
-from ..checking.traversal import walk
+from ..checking.traversal import called_name, operands, walk
 from ..dependence import Body, calling, sliced, standing_for, substituted, written
 from ..ir import Expr, cell, draw, exp, lift, repeat, require, select, when
 from ..ir.values import Index
@@ -25,7 +25,7 @@ from .enumeration import Enumeration
 from .laws import Case, Law
 from .outcomes import Likelihood, Outcome
 from .running import Runner
-from .terms import Term, site_of
+from .terms import Site, Term, site_of
 
 Values = tuple[Expr, ...]
 
@@ -45,6 +45,15 @@ class Blend:
         self.laws = [Law(site, functions) for site in sites if site and site.subject is subject]
         uses = sum(isinstance(node, typed.Variable) and node.symbol is subject for node in nodes)
         self.is_mixture = uses == len(self.laws)
+        # What stands for each component: a density, a CDF, or the probability of an interval.
+        self.components: list[tuple[typed.Expression, Law]] = [(law.site.call, law) for law in self.laws]
+        for node in nodes:
+            if isinstance(node, typed.Expression) and (end := _end_of_interval(self.site.term, node)):
+                self.components.append((node, Law(end, functions)))
+                if self.is_mixture and all(law.site.is_tail for law in self.laws):
+                    message = f"'{subject.name}' cannot be drawn: all that is known of it are intervals"
+                    hint = "draw the exact value with an '_rng' function, as a generated or derived quantity"
+                    raise CompileError(message, node.span, hint)
 
         needed = likelihood.behind(self.terms)
         local = {node.symbol for node in nodes if isinstance(node, typed.Declaration | typed.For)}
@@ -155,16 +164,18 @@ class Element:
                             result[()] = value
                 return select(is_chosen, 0.0, -1e100)  # Finite, since a flag of 0 may multiply it.
 
-            laws = self._blend.laws
             self._instead = {
-                id(law.site.call): standing_for(partial(indicator, law), law.site.call) for law in laws
+                id(node): standing_for(partial(indicator, law), node) for node, law in self._blend.components
             }
             weight = exp(self._log_density())
             weights[()], chosen[()] = weights[()] + weight, chosen[()] + 1
             with when(weight > 0):
                 merge(weight / weights[()], tuple(each[()] for each in results))
             going[()] = chosen[()] < met[()]
-        message = f"'{self._blend.name}' cannot be drawn: the weights of its densities sum to {{}}, not 1"
+        message = (
+            f"'{self._blend.name}' cannot be drawn: its terms are neither one distribution nor a mixture, "
+            "since their weights sum to {}, not 1"
+        )
         require(abs(weights[()] - 1) < 1e-6, message, weights[()], span=self._blend.site.term.value.span)
 
     def _enumeration(self) -> Enumeration:
@@ -182,6 +193,16 @@ class Element:
         values[subject] = Array(subject.type, shape_of(data), lambda *_: value, cheap=True)
         yield
         values[subject] = data
+
+
+def _end_of_interval(term: Term, node: typed.Expression) -> Site | None:
+    """One of the CDFs in `log_diff_exp(high, low)`, if both are of one distribution."""
+    if called_name(node) != "log_diff_exp":
+        return None
+    one, other = (site_of(term, each) for each in operands(node))
+    if not (one and other and one.is_tail and called_name(one.call) == called_name(other.call)):
+        return None
+    return one if one.arguments == other.arguments else None
 
 
 def amount(term: Term, scope: Scope) -> Expr:

@@ -70,3 +70,24 @@ def test_a_statistic_in_a_bound_or_a_condition_keeps_its_value():
     text = "if (sum(y) > 0) y ~ normal(a, 1) T[min(y), ]"
     found = bmod.compile(source("y", text), DATA).simulate(2000, seed=1)["y"]
     assert found.mean(axis=0) == pytest.approx(np.sqrt(2 / np.pi), abs=0.08)
+
+
+@pytest.mark.parametrize(
+    "interval",
+    [
+        "lognormal_lcdf(y + 2 | a + x, 0.5), lognormal_lcdf(y + 1 | a + x, 0.5)",
+        "lognormal_lccdf(y | a + x, 0.5), lognormal_lccdf(k + 9 | a + x, 0.5)",
+    ],
+)
+def test_an_outcome_that_is_censored_to_intervals_is_predicted_uncensored(interval):
+    text = f"""if (k > 2) target += log_diff_exp({interval})
+    else if (k > 0) target += lognormal_lccdf(y | a + x, 0.5)
+    else y ~ lognormal(a + x, 0.5)"""
+    found = fit_with(source("y, x, k", text), DATA, a=[0.0]).predict()["y"]
+    assert found.mean == pytest.approx(np.exp(np.add(DATA["x"], 0.125)))
+
+
+def test_an_outcome_with_only_intervals_is_not_drawn():
+    text = "target += log_diff_exp(normal_lcdf(y + 0.5 | a, 1), normal_lcdf(y - 0.5 | a, 1))"
+    with pytest.raises(bmod.BmodError, match="all that is known of it are intervals"):
+        fit_with(source("y", text), DATA, a=[0.0]).predict()

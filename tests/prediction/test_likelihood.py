@@ -168,7 +168,7 @@ def test_a_density_of_ones_own_needs_its_rng():
 
 def test_terms_that_are_no_distribution_are_not_drawn_from():
     model = "for (n in 1:N) target += normal_lpdf(y[n] | a, 1) - normal_lccdf(-5 | 10 * a, 1);"
-    with pytest.raises(bmod.BmodError, match="weights of its densities sum to"):
+    with pytest.raises(bmod.BmodError, match="nor a mixture, since their weights sum to"):
         fitted(model).posterior_predictive()
 
 
