@@ -62,12 +62,13 @@ class Layout:
         return Growth(sorted(self.rows), sorted(self.empty), positions, zeros, labels)
 
     def _add_other_counts(self, rows: int) -> None:
-        """In the short form, axes of one length are one axis."""
+        """In the short form, axes of one length are one axis, unless one only counts columns."""
+        firsts = {sizes[0] for sizes in self.sizes.values() if sizes}
         for size in {size for sizes in self.sizes.values() for size in sizes if size} - self.counts.keys():
             kind = self.recipes[size].kind if size in self.recipes else "numbers"
             if kind == "missing":
                 self.empty.add(size)
-            elif kind == "observed" or self.model.arrays[size] == rows:
+            elif kind == "observed" or (size in firsts and self.model.arrays[size] == rows):
                 self.rows.add(size)
 
     def _of_block_form(self) -> tuple[dict[str, Recipe], dict[str, list[str]]]:

@@ -182,8 +182,7 @@ def refuse_either_axis(value: Value, whole: Value, later: int) -> None:
     """A value that fits a `later` axis of the whole goes with the first only if it surely belongs to that."""
     own, first, other = value.axes[0], whole.axes[0], whole.axes[later]
     fits_both = own.length is not None and own.length == other.length and first.length in (own.length, None)
-    is_sure = own == first and not (own.is_data and _has_data(value))
-    if own == first == other or (fits_both and not is_sure):
+    if own == first == other or (fits_both and (own != first or (own.is_data and _has_data(value)))):
         raise CompileError(
             f"'{whole.span.text}' is square, so '{value.span.text}' could go with its rows or its columns",
             value.span,

@@ -139,3 +139,12 @@ def test_a_number_that_stands_for_neither_of_two_levels_is_refused():
     assert fit.predict({"f": [1, 0]})["y"].mean == pytest.approx([3, 0])
     with pytest.raises(bmod.BmodError, match="is not a level"):
         fit.predict({"f": [1, 2]})
+
+
+@pytest.mark.parametrize("count", [1, 3, 5])
+def test_a_fit_with_as_many_columns_as_rows_predicts_any_number(count):
+    rng, b = np.random.default_rng(0), np.array([1.0, 2.0, 4.0])
+    text = "data X, y; vector[cols(X)] b ~ normal(0, 1); y ~ normal(X * b, 1)"
+    fit = fit_with(text, {"X": rng.normal(size=(3, 3)), "y": np.zeros(3)}, b=[b])
+    new = rng.normal(size=(count, 3))
+    assert fit.predict({"X": new})["y"].mean == pytest.approx(new @ b)
