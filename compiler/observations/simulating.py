@@ -15,6 +15,7 @@ from ..lowering import Lowered, expressions
 from ..lowering.scope import Scope
 from ..lowering.stages import run_block
 from ..lowering.statements import execute
+from .blends import Blend
 from .measuring import Draft, Measuring
 from .outcomes import Likelihood, Outcome
 from .priors import Drawing, in_order
@@ -99,7 +100,9 @@ def _record(runner: Runner, lowered: Lowered, draft: Draft) -> None:
 
 def _simulated(runner: Runner, outcome: Outcome) -> Buffer:
     """Later statements, and later elements, see the draws in place of the data."""
-    for site in outcome.sites:
+    blend = Blend(runner.likelihood, outcome) if outcome.factors else None
+    mixed = [law.site for _, law in blend.components] if blend and blend.is_mixture else []
+    for site in (*outcome.sites, *mixed):
         if site.is_tail:
             raise CompileError(f"'{outcome.name}' cannot be simulated: it is censored", site.call.span)
     subject, own = outcome.subject, Draft()

@@ -91,3 +91,16 @@ def test_an_outcome_with_only_intervals_is_not_drawn():
     text = "target += log_diff_exp(normal_lcdf(y + 0.5 | a, 1), normal_lcdf(y - 0.5 | a, 1))"
     with pytest.raises(bmod.BmodError, match="all that is known of it are intervals"):
         fit_with(source("y", text), DATA, a=[0.0]).predict()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "if (x) target += log_diff_exp(normal_lcdf(x + 9 | a, 1), normal_lcdf(y | a, 1))\n"
+        "else y ~ normal(a, 1)",
+        "target += (x > 0) * normal_lccdf(y | a, 1) + (x == 0) * normal_lpdf(y | a, 1)",
+    ],
+)
+def test_no_kind_of_censoring_is_simulated_as_if_it_were_absent(text):
+    with pytest.raises(bmod.BmodError, match="it is censored"):
+        bmod.compile(source("y, x", text), DATA).simulate(2, seed=1)
