@@ -106,7 +106,7 @@ def test_series_with_different_lags_are_scored_on_the_rows_that_both_observe(rec
     late = fit(70)
     comparison = bmod.compare({"one": fit(1), "seventy": late})
     for rows in comparison.rows.values():
-        assert rows.names == [f"y[{t}]" for t in range(71, 81)]
+        assert list(map(rows.name, range(len(rows.elpd)))) == [f"y[{t}]" for t in range(71, 81)]
         assert rows.elpd == pytest.approx(stats.norm.logpdf(y[70:]), abs=0.01)
     assert "Only the 10 rows" in comparison.verdict()
     with pytest.raises(bmod.BmodError, match="no row in common"):

@@ -7,7 +7,6 @@ import pytest
 from compiling import BASELINE, compiled, processors
 from scipy import special
 
-from bmod.compiler import outputs
 from bmod.compiler.engines.native import jit
 from bmod.grammar.processor import Processor, host
 
@@ -76,7 +75,7 @@ FUNCTIONS = {
 
 @pytest.fixture(autouse=True)
 def always_optimise(monkeypatch):
-    monkeypatch.setattr(outputs, "_WORTH_OPTIMISING", 0)
+    monkeypatch.setattr("bmod.compiler.ir.cost._WORTH_OPTIMISING", 0)
 
 
 def evaluate(call, x, processor):
