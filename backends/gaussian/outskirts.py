@@ -11,8 +11,10 @@ from .density import Density
 from .normal import Normal, mixture_log_density
 
 _NEAREST, _RATIO, _STEPS = 16.0, 4.0, 8  # Of the distances along a ray, in standard deviations.
+_STRIDE = 2.0  # Between the distances that are nearer than those.
 _FAINT = -25.0  # The log of a share of the peak density at which a ray ends.
 _MOST_PARAMETERS = 100
+_FEW_PARAMETERS = 10  # With more, a ray would hardly meet another mode.
 
 
 def mass_beyond(density: Density, normals: Sequence[Normal], shares: Array) -> float:
@@ -28,6 +30,15 @@ def mass_beyond(density: Density, normals: Sequence[Normal], shares: Array) -> f
     rays = np.concatenate([rays, -rays])
     masses, going = np.zeros(len(rays)), np.arange(len(rays))
     at_mean = mixture_log_density(normals, shares, main.mean)
+    if main.dim <= _FEW_PARAMETERS:  # Nearer by, only a second mode counts: the weights judge a heavy tail.
+        lowest = np.zeros(len(rays))
+        for distance in np.arange(_STRIDE, _NEAREST, _STRIDE):
+            points = main.mean + distance * rays
+            falls = np.nan_to_num(density.values(points) - peak, nan=-np.inf)
+            covered = mixture_log_density(normals, shares, points) - at_mean
+            is_missed = (falls > lowest + 1) & (falls > covered + math.log(10))
+            masses += np.exp(np.minimum(falls, 0)) * _STRIDE / math.sqrt(2 * math.pi) * is_missed
+            lowest = np.minimum(lowest, falls)
     for distance in _NEAREST * _RATIO ** np.arange(_STEPS):
         points = main.mean + distance * rays[going]
         falls = np.nan_to_num(density.values(points) - peak, nan=-np.inf)
@@ -36,5 +47,7 @@ def mass_beyond(density: Density, normals: Sequence[Normal], shares: Array) -> f
         masses[going] += np.exp(np.minimum(falls, 0)) * width * (falls > covered + math.log(10))
         if not len(going := going[falls > _FAINT]):
             break
-    most = float(masses.reshape(2, -1).sum(axis=0).max() * shares[0])
+    # Several normals may have found the first one's mode, whose share is then that of them all.
+    share = np.exp(np.minimum(at_mean - mixture_log_density([main], np.ones(1), main.mean), 0))
+    most = float(masses.reshape(2, -1).sum(axis=0).max() * share)
     return most / (1 + most)

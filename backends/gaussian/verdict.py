@@ -49,7 +49,7 @@ class Closeness:
         if self.beyond > NOTABLE_SHARE:
             yield Doubt(
                 f"Roughly {self.beyond:.0%} of the mass lies far outside the approximation, as in a heavy "
-                "tail or around a spike. Use --backend nuts or mh.",
+                "tail, around a spike or in another mode. Use --backend nuts or mh.",
                 severe=self.beyond > SEVERE_SHARE,
             )
         k_hat = f"Pareto k-hat is {self.k_hat:.2f}"

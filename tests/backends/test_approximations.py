@@ -239,3 +239,12 @@ def test_a_spike_does_not_pass_for_the_slab_around_it():
     assert fit["x"].std() < 0.02
     found = re.search(r"Roughly (\d+)% of the mass lies far outside", " ".join(fit.verdict().split()))
     assert 20 < int(found[1]) < 40
+
+
+@pytest.mark.parametrize("backend", ["advi", "laplace", "pathfinder"])
+@pytest.mark.parametrize("other", ["3.5, 0.3", "0, 300"])
+def test_mass_that_no_start_leads_to_is_reported_with_its_share(backend, other):
+    text = f"target += log_mix(0.7, normal_lpdf(x | 0, 0.3), normal_lpdf(x | {other}));"
+    fit = sample(scalar(text), backend, init={"x": 0.1})
+    found = re.search(r"Roughly (\d+)% of the mass lies far outside", " ".join(fit.verdict().split()))
+    assert not fit.trustworthy and 20 < int(found[1]) < 40
