@@ -144,6 +144,18 @@ def test_regular_positions_mean_what_they_do_in_numpy(positions):
     np.testing.assert_equal(jax.device_get(found), (array[positions], added, replaced))
 
 
+def test_a_nested_loop_that_runs_in_steps_takes_memory_in_proportion(monkeypatch):
+    monkeypatch.setattr("bmod.compiler.engines.jax.tracing.Tracer.most_lanes", 1000)
+    source = """data { int N; matrix[N, 40] X; } parameters { vector[41] b; }
+    model { target += -dot_self(append_col(rep_vector(1, N), tanh(X * b[1])) * b) + b[2]; }"""
+    rng = np.random.default_rng(0)
+    model, x = bmod.compile(source, {"X": rng.normal(size=(2000, 40))}), rng.normal(size=41)
+    with jax.enable_x64():
+        gradient = jax.jit(jax.grad(model.jax_log_joint)).lower(x).compile()
+        np.testing.assert_allclose(gradient(x), model.value_and_grad(x)[1], rtol=1e-9)
+    assert gradient.memory_analysis().temp_size_in_bytes < 30 * 8 * 2000 * 40
+
+
 def test_it_keeps_float64_without_changing_a_setting():
     model, mean, covariance = line()
     assert model.jax_log_joint(mean).item() == pytest.approx(model.value_and_grad(mean)[0], rel=1e-13)

@@ -36,7 +36,9 @@ def put(array: Any, positions: Any, values: Any, mask: Any = True) -> Any:
     values = jnp.broadcast_to(jnp.asarray(values, array.dtype), np.shape(positions))
     grid = _Grid.of(positions, len(array)) if np.ndim(positions) else None
     if np.ndim(positions) and not (grid and all(grid.strides)):
-        return jnp.asarray(array).at[JAX.select(mask, positions, len(array))].set(values, mode="drop")
+        places = jnp.asarray(array).at[JAX.select(mask, positions, len(array))]
+        # Unless JAX is told that they differ, its reverse keeps a mask of the whole array for each write.
+        return places.set(values, mode="drop", unique_indices=True)
     values = values if mask is True else jnp.where(mask, values, take(array, positions))
     if grid:
         return grid.put(array, values)

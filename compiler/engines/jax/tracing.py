@@ -34,6 +34,10 @@ class _Passed(NamedTuple):
 
 
 class Tracer(Interpreter[MaskedFrame]):
+    most_lanes = (
+        2**26
+    )  # Steps save a gradient little memory, and the reverse of each passes over whole arrays.
+
     def __init__(self, block: ir.Block) -> None:
         super().__init__()
         self._block, self._written = block, frozenset[Buffer]().union(*(each.all_writes for each in block))

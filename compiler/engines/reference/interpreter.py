@@ -19,7 +19,6 @@ from .frames import Frame
 from .functions import NUMPY
 from .matrices import matrix_primitive
 
-_MOST_LANES = 2**22  # Past this, a nested loop runs in steps, to bound the memory.
 _INDEPENDENT: WeakKeyDictionary[ir.For, bool] = WeakKeyDictionary()
 
 
@@ -48,6 +47,8 @@ def evaluate(
 
 class Interpreter[F: Frame]:
     """The JAX engine is a subclass, with frames and loops of its own."""
+
+    most_lanes = 2**22  # Past this, a nested loop runs in steps, to bound the memory.
 
     def __init__(self, poll: Callable[[], None] = lambda: None) -> None:
         self.poll, self.printer = poll, Printer()
@@ -131,7 +132,7 @@ class Interpreter[F: Frame]:
     def count(self, loop: ir.For, frame: F) -> None:
         counts = NUMPY.spread(self.extent(loop.counter.count, frame), frame.lanes or 1)
         lanes = int(counts.sum())
-        if self.at_once(loop) and counts.max() > 1 and (lanes <= _MOST_LANES or frame.lanes is None):
+        if self.at_once(loop) and counts.max() > 1 and (lanes <= self.most_lanes or frame.lanes is None):
             rows = np.repeat(np.arange(len(counts)), counts)
             self.iterate(loop, frame.child(rows), np.arange(lanes) - (np.cumsum(counts) - counts)[rows])
         else:
