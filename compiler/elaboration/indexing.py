@@ -1,4 +1,4 @@
-"""Brackets: by positions as in Stan, or by the labels of a column."""
+"""Brackets as Stan code, once their indices are values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
