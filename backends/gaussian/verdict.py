@@ -24,6 +24,7 @@ UNEVEN = 0.1  # The one below which they are too unlike for a doubtful tail to p
 GOOD_DRIFT, WORST_DRIFT = 0.2, 0.5  # In standard deviations.
 
 _POOL_PER_DRAW, _LEAST_POOL, _MOST_NUMBERS = 4, 2000, 2**24
+_WORTH_COMPILING = 5e8  # Operations, on which code without the gradient saves the time to compile it.
 _WIDENING, _WIDE_SHARE = 1.0, 0.2
 _REMEDY = "Use --backend nuts, or reparameterise the model so that its posterior is nearer to a normal one."
 
@@ -104,7 +105,8 @@ def draw_and_weigh(
         points[members == member] = normals[member].colour(points[members == member])
 
     weighed = points[:most_weighed]
-    density = Density(target.native(gradient=False))
+    needs_own_code = len(weighed) * target.native().operations > _WORTH_COMPILING
+    density = Density(target.native(gradient=not needs_own_code))
     values = density.values(weighed)
     proposal = mixture_log_density([normals[k] for k in used], shares[used], weighed)
     accepted = np.isfinite(log_ratios := values - proposal)

@@ -109,6 +109,8 @@ class PythonEntry(Entry):
 
 
 class AutogradEntry(PythonEntry):
+    operations = 1e6  # The interpreter takes that long for the smallest model.
+
     def __init__(self, dim: int, log_joint: Callable[[Any, Callable[[], None]], Any], gradient: bool) -> None:
         import autograd
 
