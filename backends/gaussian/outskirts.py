@@ -48,6 +48,6 @@ def mass_beyond(density: Density, normals: Sequence[Normal], shares: Array) -> f
         if not len(going := going[falls > _FAINT]):
             break
     # Several normals may have found the first one's mode, whose share is then that of them all.
-    share = np.exp(np.minimum(at_mean - mixture_log_density([main], np.ones(1), main.mean), 0))
+    share = np.exp(np.minimum(at_mean - main.log_density(main.mean), 0))
     most = float(masses.reshape(2, -1).sum(axis=0).max() * share)
     return most / (1 + most)

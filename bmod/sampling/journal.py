@@ -72,9 +72,8 @@ class Journal:
         is_last, is_small = chain.done == length, size_of(chain.state) <= _SMALL_BYTES
         with self._lock:
             self._unrecorded[index] += seconds
-            if not is_small and sum(self._unrecorded) <= self._repeatable + _LONGEST_GAP_SECONDS * (
-                not is_last
-            ):
+            allowed = self._repeatable if is_last else self._repeatable + _LONGEST_GAP_SECONDS
+            if not is_small and sum(self._unrecorded) <= allowed:
                 if is_last:
                     self._repeatable -= self._unrecorded[index]
                     self._unrecorded[index] = 0
